@@ -11,6 +11,12 @@ PGFILEDESC = "pg_fastdrop - remove data without reading the whole buffer pool"
 srcroot := $(dir $(abspath $(firstword $(MAKEFILE_LIST))))
 PG_CPPFLAGS = -I$(srcroot)src -DFASTDROP_VERSION='"$(VERSION_STRING)"'
 
+# "make installcheck" needs a running server with test/fastdrop.conf's settings.
+REGRESS = $(sort $(basename $(notdir $(wildcard $(srcroot)test/sql/*.sql))))
+ISOLATION = $(sort $(basename $(notdir $(wildcard $(srcroot)test/specs/*.spec))))
+REGRESS_OPTS = --inputdir=$(srcroot)test --load-extension=pg_fastdrop
+ISOLATION_OPTS = $(REGRESS_OPTS)
+
 # Nothing here is worth inlining into queries, so do not require clang.
 override with_llvm = no
 
@@ -19,3 +25,26 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 $(OBJS): $(wildcard $(srcroot)src/*.h $(srcroot)src/*/*.h)
+
+# An out-of-tree build starts without these folders.
+objdirs = $(sort $(dir $(OBJS)))
+$(OBJS): | $(addprefix $(CURDIR)/,$(objdirs))
+$(addprefix $(CURDIR)/,$(objdirs)):
+	$(MKDIR_P) $@
+
+# The command-line program has a makefile of its own.
+ifneq ($(wildcard $(srcroot)cli/Makefile),)
+cli_targets = all install uninstall clean
+.PHONY: $(addprefix cli-,$(cli_targets))
+$(foreach target,$(cli_targets),$(eval $(target): cli-$(target)))
+cli-install: cli-all
+$(addprefix cli-,$(cli_targets)): cli-%:
+	@$(MKDIR_P) cli
+	$(MAKE) -C cli -f $(srcroot)cli/Makefile $* PG_CONFIG='$(PG_CONFIG)' VERSION_STRING=$(VERSION_STRING)
+endif
+
+# The source tarball holds what is committed.
+distname = $(EXTENSION)-$(VERSION_STRING)
+.PHONY: dist
+dist:
+	git -C $(srcroot) archive --prefix=$(distname)/ --output=$(CURDIR)/$(distname).tar.gz HEAD
