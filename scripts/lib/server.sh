@@ -68,6 +68,22 @@ fd_find_server() {
 		fd_die "this server was built with $compiler, which is not installed"
 }
 
+# conda builds with a long dummy prefix and overwrites it on installation, which
+# defeats the server's own relocation.  Do as conda does, in our copies: the
+# padding that it left after each path has room for the stage's.
+fd_relocate_conda() {
+	local dir
+	for dir in "$(fd_config pkglibdir)" "$(fd_config sharedir)"; do
+		OLD=$dir STAGE=$FD_STAGE perl -0777 -pi -e '
+			my $padding = "\0" x length $ENV{STAGE};
+			s/\Q$ENV{OLD}\E$padding\0/$ENV{STAGE}$ENV{OLD}\0/g' "$FD_BIN"/{postgres,pg_config}
+	done
+}
+
+fd_is_relocated() {
+	[[ $("$FD_BIN/pg_config" --pkglibdir) == "$FD_STAGE"/* ]]
+}
+
 fd_stage_server() {
 	local bindir dir program
 	bindir=$(fd_config bindir)
@@ -87,6 +103,8 @@ fd_stage_server() {
 	done
 	# An installed release must not stand in for a file that we fail to install.
 	find "$FD_STAGE" -type l \( -name 'pg_fastdrop*' -o -name 'fastdrop_test*' \) -delete
+	fd_is_relocated || fd_relocate_conda
+	fd_is_relocated || fd_die "the server in $bindir cannot run from a copy"
 	export PATH=$FD_BIN:$PATH
 }
 
