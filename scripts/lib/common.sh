@@ -13,7 +13,7 @@
 #   fd_say TEXT, fd_die TEXT     report progress or failure on standard error
 #   fd_usage                     print the calling script's opening comment
 #
-# See packages.sh, server.sh and cluster.sh for the other functions.
+# Each of the other files here opens with its own functions.
 
 set -euo pipefail
 
@@ -139,3 +139,7 @@ fd_absolute() {
 . "$FD_ROOT/scripts/lib/server.sh"
 # shellcheck source=scripts/lib/cluster.sh
 . "$FD_ROOT/scripts/lib/cluster.sh"
+# shellcheck source=scripts/lib/source.sh
+. "$FD_ROOT/scripts/lib/source.sh"
+# shellcheck source=scripts/lib/testing.sh
+. "$FD_ROOT/scripts/lib/testing.sh"

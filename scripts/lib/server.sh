@@ -13,6 +13,7 @@
 #   fd_make ARGS...     run make in the build folder
 #
 # FASTDROP_BUILD_DIR   where objects are kept between runs (default: build/)
+# FASTDROP_RUNTIME     a library that the staged server loads before any other
 # COPT                 extra compiler flags, as for any PGXS build
 
 fd_config() {
@@ -105,6 +106,9 @@ fd_stage_server() {
 	find "$FD_STAGE" -type l \( -name 'pg_fastdrop*' -o -name 'fastdrop_test*' \) -delete
 	fd_is_relocated || fd_relocate_conda
 	fd_is_relocated || fd_die "the server in $bindir cannot run from a copy"
+	if [[ -n ${FASTDROP_RUNTIME:-} ]]; then
+		patchelf --add-needed "$FASTDROP_RUNTIME" "$FD_BIN/postgres"
+	fi
 	export PATH=$FD_BIN:$PATH
 }
 
