@@ -123,7 +123,6 @@ fd_prepare_build() {
 	mkdir -p "$FD_BUILD"
 	(
 		flock 9
-		cd "$FD_ROOT"
 		find "$FD_BUILD" -xtype l -delete
 		find "$FD_ROOT"/{Makefile,*.control,src,sql,cli,test/module} -type f \
 			! -name '*.o' ! -name '*.so' ! -name '*.bc' ! -name pg_fastdrop 2>/dev/null |
