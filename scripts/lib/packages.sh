@@ -94,7 +94,7 @@ fd_install_server() {
 	local major version optout=/etc/postgresql-common/createcluster.d/pg_fastdrop.conf
 	local as_root=() installed=
 	command -v apt-get >/dev/null ||
-		fd_die "no PostgreSQL server found; install version 15 to 18 with its headers and set PG_CONFIG"
+		fd_die "no PostgreSQL server found; install one with its headers and set PG_CONFIG"
 	fd_update_index
 	major=${1:-$(apt-cache depends postgresql 2>/dev/null |
 		sed -n 's/.*Depends: postgresql-\([0-9]*\)$/\1/p' || true)}

@@ -16,21 +16,31 @@
 # FASTDROP_RUNTIME     a library that the staged server loads before any other
 # COPT                 extra compiler flags, as for any PGXS build
 
+FD_MAJORS=(15 16 17 18)
+
 fd_config() {
 	"$PG_CONFIG" "--$1"
+}
+
+fd_major_of() {
+	"$1" --version | sed 's/^PostgreSQL \([0-9]*\).*/\1/'
+}
+
+fd_is_supported() {
+	[[ " ${FD_MAJORS[*]} " == *" $1 "* ]]
 }
 
 # Print the pg_config of the first supported server: PATH's, then the newest.
 fd_installed_server() {
 	local candidate
-	for candidate in "$(command -v pg_config)" \
-		/usr/lib/postgresql/{18,17,16,15}/bin/pg_config /usr/pgsql-{18,17,16,15}/bin/pg_config; do
-		if [[ -x $candidate && $("$candidate" --version 2>/dev/null) =~ \ 1[5-8][.a-z] &&
-			-x $("$candidate" --bindir)/postgres ]]; then
+	{
+		command -v pg_config || true
+		printf '%s\n' /usr/{lib/postgresql/,pgsql-}*/bin/pg_config | sort -rV
+	} | while IFS= read -r candidate; do
+		if fd_is_supported "$(fd_major_of "$candidate")" && [[ -x $("$candidate" --bindir)/postgres ]]; then
 			echo "$candidate"
-			return
 		fi
-	done
+	done 2>/dev/null | sed -n 1p
 }
 
 fd_find_server() {
@@ -38,16 +48,16 @@ fd_find_server() {
 	if [[ -z ${PG_CONFIG:-} ]]; then
 		[[ -n $(fd_installed_server) ]] || fd_install_server
 		PG_CONFIG=$(fd_installed_server)
-		[[ -n $PG_CONFIG ]] || fd_die "no server of version 15 to 18 found; set PG_CONFIG"
+		[[ -n $PG_CONFIG ]] || fd_die "no supported server (${FD_MAJORS[*]}) found; set PG_CONFIG"
 	elif [[ $PG_CONFIG == */* ]]; then
 		PG_CONFIG=$(fd_absolute "$PG_CONFIG")
 	fi
 	bindir=$(fd_config bindir) || fd_die "cannot run PG_CONFIG, \"$PG_CONFIG\""
 	# Debian's /usr/bin/pg_config is a wrapper whose choice can change.
 	export PG_CONFIG=$bindir/pg_config
-	FD_MAJOR=$(fd_config version | sed 's/^PostgreSQL \([0-9]*\).*/\1/')
-	((FD_MAJOR >= 15 && FD_MAJOR <= 18)) ||
-		fd_die "$PG_CONFIG is PostgreSQL $FD_MAJOR, but version 15 to 18 is needed"
+	FD_MAJOR=$(fd_major_of "$PG_CONFIG")
+	fd_is_supported "$FD_MAJOR" ||
+		fd_die "$PG_CONFIG is PostgreSQL $FD_MAJOR, but the supported versions are ${FD_MAJORS[*]}"
 
 	if [[ $bindir == /usr/lib/postgresql/* ]]; then
 		[[ -x $bindir/postgres ]] || fd_install_server "$FD_MAJOR"
