@@ -1,0 +1,1 @@
+"""The benchmarks of pg_fastdrop.  Start them with bench/run."""

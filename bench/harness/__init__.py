@@ -1,0 +1,1 @@
+"""What the rows are measured with: servers, fixtures, observers and reports."""
