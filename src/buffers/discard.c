@@ -1,0 +1,165 @@
+/*
+ * discard.c
+ *		Choosing, by cost, how to discard a batch of pages.
+ *
+ * A pass finds every doomed page.  Lookups find those below the end of their
+ * file, which for a healthy relation is all that matter: the server extends a
+ * file before it lets anyone fill the new page.
+ *
+ * The work comes in two halves.  discard_prepare() may allocate and changes
+ * nothing.  discard_run() is fit for a critical section.  Neither raises an
+ * error, and after either fails the server's own pass can finish the job.
+ */
+#include "postgres.h"
+
+#include "buffers/internal.h"
+
+#define REASON_LEFT_BEHIND "verification found pages left behind"
+
+static Pool
+batch_pool(const DiscardBatch *batch)
+{
+	return batch->local ? local_pool() : shared_pool();
+}
+
+/* Could lookups win by enough to be worth finding out the sizes of so many relations? */
+bool
+discard_sizes_would_pay(int nrels, bool local)
+{
+	return (int64) nrels * COST_SIZING < (local ? NLocBuffer : NBuffers);
+}
+
+/* The number of doomed blocks on disk in a sized batch. */
+uint64
+discard_block_count(const DiscardBatch *batch)
+{
+	uint64 blocks = 0;
+
+	for (int i = 0; i < batch->nrels; i++)
+	{
+		const PageRanges *rel = &batch->rels[i];
+
+		for (ForkNumber fork = 0; fork <= MAX_FORKNUM; fork++)
+		{
+			if (rel->first[fork] < range_end(rel, fork))
+				blocks += range_end(rel, fork) - rel->first[fork];
+		}
+	}
+	return blocks;
+}
+
+/* Look for signs that the sizes of a batch do not bound what is cached. */
+const char *
+discard_check_sizes(const DiscardBatch *batch)
+{
+	for (int i = 0; i < batch->nrels; i++)
+	{
+		const PageRanges *rel = &batch->rels[i];
+
+		for (ForkNumber fork = 0; fork <= MAX_FORKNUM; fork++)
+		{
+			if (BlockNumberIsValid(rel->first[fork]) &&
+				(batch->local ? local_has_page_past_end(rel, fork)
+							  : shared_has_page_past_end(rel, fork)))
+				return REASON_PAST_END;
+		}
+	}
+	return NULL;
+}
+
+static bool
+lookups_are_cheaper(const DiscardBatch *batch)
+{
+	uint64 cost = discard_block_count(batch) * COST_LOOKUP;
+
+	/* The probe past the end of a local fork is always a miss. */
+	if (batch->local)
+		cost += (uint64) batch->nrels * COST_LOCAL_MISS;
+	return cost < (uint64) batch_pool(batch).size;
+}
+
+const char *
+discard_prepare(DiscardBatch *batch)
+{
+	batch->discarded = 0;
+	batch->by_lookup = batch->sized && lookups_are_cheaper(batch);
+	if (!pass_prepare(batch))
+		return "out of memory";
+	return batch->by_lookup ? discard_check_sizes(batch) : NULL;
+}
+
+/* For fastdrop.verify: the plainest pass there is, sharing no loop with the one it checks. */
+static bool
+pages_are_left(const DiscardBatch *batch)
+{
+	Pool pool = batch_pool(batch);
+
+	for (int index = 0; index < pool.size; index++)
+	{
+		BufferDesc *desc = pool_descriptor(pool, index);
+		BufferTag tag = desc->tag;
+		uint32 state;
+
+		if (!pass_contains(batch, &tag))
+			continue;
+		if (batch->local)
+			state = pg_atomic_read_u32(&desc->state);
+		else
+		{
+			state = LockBufHdr(desc);
+			tag = desc->tag;
+			UnlockBufHdr(desc, state);
+		}
+		if ((state & (BM_VALID | BM_DIRTY)) != 0 && pass_contains(batch, &tag))
+		{
+			ereport(WARNING,
+					(errcode(ERRCODE_INTERNAL_ERROR),
+					 errmsg("pg_fastdrop left behind block %u in fork %d of relation file %u",
+							tag.blockNum, BufTagGetForkNum(&tag), BufTagGetRelNumber(&tag))));
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Discard the pages of a prepared batch.  A failure may leave some of them discarded. */
+const char *
+discard_run(DiscardBatch *batch, Tally *tally)
+{
+	const char *doubt = batch->local ? local_discard(batch) : shared_discard(batch);
+
+	tally->counts.buffers += batch->discarded;
+	if (doubt != NULL)
+		return doubt;
+	if (fastdrop_verify && pages_are_left(batch))
+		return REASON_LEFT_BEHIND;
+
+	if (batch->by_lookup)
+		tally->counts.by_lookup++;
+	else
+		tally->counts.by_pass++;
+	return NULL;
+}
+
+/*
+ * Check a shared batch that the server has discarded.  It will not look again,
+ * so whatever is left we take out ourselves.
+ */
+void
+discard_verify_done(DiscardBatch *batch, Tally *tally)
+{
+	batch->sized = false;
+	if (discard_prepare(batch) == NULL && pages_are_left(batch))
+	{
+		tally_fallback(tally, REASON_LEFT_BEHIND);
+		(void) shared_discard(batch);
+	}
+}
+
+void
+discard_release(DiscardBatch *batch)
+{
+	if (batch->filter != NULL)
+		pfree(batch->filter);
+	batch->filter = NULL;
+}
