@@ -1,0 +1,369 @@
+/*
+ * queue.c
+ *		The queue of deferred drops, and its SQL functions.
+ *
+ * An entry starts as an applicant and still belongs to the backend that added
+ * it, which may take it back.  Once admitted it belongs to the worker.  The
+ * invariant is that the worker admits entries only while it keeps checkpoints
+ * from completing, and does not let go until all that it admitted are done.
+ *
+ * So a checkpoint that starts after a DROP returned finishes after its files
+ * are gone, just as on the stock server.  DROP DATABASE, DROP TABLESPACE, the
+ * commands that copy a database's files and base backups all wait for such a
+ * checkpoint, and need no other protection.  A crash before it replays the
+ * commit record, which is why the queue need not, and must not, be durable.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "storage/condition_variable.h"
+#include "storage/shmem.h"
+#include "utils/timestamp.h"
+
+#include "probe.h"
+#include "storage/files.h"
+#include "storage/queue.h"
+
+#define QUEUE_NAME "pg_fastdrop queue"
+
+/* How long a backend waits to be admitted before it does the work itself. */
+#define ADMISSION_TIMEOUT_MS 500
+
+typedef struct QueueEntry
+{
+	RelFileLocator locator;
+	uint64 ticket; /* shared by the entries of one drop, and rising along the queue */
+	int64 bytes;
+	TimestampTz queued_at;
+} QueueEntry;
+
+/* Entries [0, nclaimed) are in progress, [nclaimed, nadmitted) wait, and the rest apply. */
+typedef struct Queue
+{
+	LWLock *lock;
+	ConditionVariable changed;
+	uint32 admission_wait_event;
+	uint32 drain_wait_event;
+
+	bool worker_registered; /* with the postmaster, which restarts it from then on */
+	int worker_pid;
+	Latch *worker_latch;
+	bool admitting;
+
+	uint64 last_ticket;
+	uint64 last_admitted_ticket;
+	int nclaimed;
+	int nadmitted;
+	int nentries;
+	QueueEntry entries[QUEUE_CAPACITY];
+} Queue;
+
+static Queue *queue = NULL;
+
+PG_FUNCTION_INFO_V1(fastdrop_get_pending);
+PG_FUNCTION_INFO_V1(fastdrop_drain);
+
+Size
+queue_shmem_size(void)
+{
+	return sizeof(Queue);
+}
+
+void
+queue_shmem_request(void)
+{
+	RequestNamedLWLockTranche(QUEUE_NAME, 1);
+}
+
+void
+queue_shmem_init(void)
+{
+	bool found;
+
+	queue = ShmemInitStruct(QUEUE_NAME, sizeof(Queue), &found);
+	if (found)
+		return;
+	memset(queue, 0, offsetof(Queue, entries));
+	queue->lock = &GetNamedLWLockTranche(QUEUE_NAME)->lock;
+	ConditionVariableInit(&queue->changed);
+	queue->admission_wait_event = WaitEventExtensionNew("FastdropHandover");
+	queue->drain_wait_event = WaitEventExtensionNew("FastdropDrain");
+	queue->worker_registered = worker_was_registered_at_startup();
+}
+
+/* The caller of these three holds the lock exclusively. */
+
+static void
+admit_all(void)
+{
+	queue->nadmitted = queue->nentries;
+	queue->last_admitted_ticket = queue->last_ticket;
+}
+
+static void
+remove_entries(int first, int count)
+{
+	queue->nentries -= count;
+	memmove(&queue->entries[first], &queue->entries[first + count],
+			(queue->nentries - first) * sizeof(QueueEntry));
+}
+
+static uint64
+append_entries(const DiscardBatch *batch, TimestampTz now)
+{
+	queue->last_ticket++;
+	for (int i = 0; i < batch->nrels; i++)
+	{
+		DiscardBatch one = {.rels = &batch->rels[i], .nrels = 1};
+
+		queue->entries[queue->nentries++] = (QueueEntry){
+			.locator = batch->rels[i].locator,
+			.ticket = queue->last_ticket,
+			.bytes = (int64) discard_block_count(&one) * BLCKSZ,
+			.queued_at = now,
+		};
+	}
+	if (queue->admitting)
+		admit_all();
+	if (queue->worker_latch != NULL)
+		SetLatch(queue->worker_latch);
+	return queue->last_ticket;
+}
+
+/* Has the ticket been admitted?  If not and we give up, its entries are ours again. */
+static bool
+check_admission(uint64 ticket, int count, bool give_up)
+{
+	bool admitted;
+
+	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
+	admitted = ticket <= queue->last_admitted_ticket;
+	if (!admitted && give_up)
+	{
+		int first = queue->nadmitted;
+
+		while (queue->entries[first].ticket != ticket)
+			first++;
+		remove_entries(first, count);
+	}
+	LWLockRelease(queue->lock);
+	return admitted;
+}
+
+static bool
+await_admission(uint64 ticket, int count)
+{
+	instr_time started;
+	bool admitted;
+
+	INSTR_TIME_SET_CURRENT(started);
+	ConditionVariablePrepareToSleep(&queue->changed);
+	for (;;)
+	{
+		long remaining = ADMISSION_TIMEOUT_MS - (long) milliseconds_since(started);
+
+		admitted = check_admission(ticket, count, remaining <= 0);
+		if (admitted || remaining <= 0)
+			break;
+		(void) ConditionVariableTimedSleep(&queue->changed, remaining, queue->admission_wait_event);
+	}
+	ConditionVariableCancelSleep();
+
+	/* Someone may be draining, and waiting for the entries that we took back. */
+	if (!admitted)
+		ConditionVariableBroadcast(&queue->changed);
+	return admitted;
+}
+
+/*
+ * Hand a sized batch of permanent relations over to the worker, all or none.
+ * Returns NULL if it took them, and otherwise why not.  Interrupts are held.
+ */
+const char *
+queue_submit(const DiscardBatch *batch)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	const char *refusal = NULL;
+	uint64 ticket = 0;
+
+	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
+	if (batch->nrels > QUEUE_CAPACITY - queue->nentries)
+		refusal = "the queue is full";
+	else if (queue->worker_pid == 0 && queue->worker_registered)
+		refusal = "the worker is not running";
+	else if (queue->worker_pid == 0 && !worker_launch())
+		refusal = "no background worker slot is free";
+	else
+	{
+		queue->worker_registered = true;
+		ticket = append_entries(batch, now);
+	}
+	LWLockRelease(queue->lock);
+
+	if (refusal != NULL)
+		return refusal;
+	if (!await_admission(ticket, batch->nrels))
+		return "the worker did not answer in time";
+
+	/*
+	 * Any checkpoint that acts on these requests has yet to start, so it will
+	 * wait for the worker.  Leaving them to the worker would let a checkpoint
+	 * that started after we returned complete with an empty file left over.
+	 */
+	probe("deferred-admitted");
+	for (int i = 0; i < batch->nrels; i++)
+		files_request_final_unlink(batch->rels[i].locator);
+	return NULL;
+}
+
+int
+queue_worker_pid(void)
+{
+	int pid;
+
+	LWLockAcquire(queue->lock, LW_SHARED);
+	pid = queue->worker_pid;
+	LWLockRelease(queue->lock);
+	return pid;
+}
+
+/* Become the worker.  Returns false if there already is one. */
+bool
+queue_attach_worker(void)
+{
+	bool vacant;
+
+	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
+	vacant = queue->worker_pid == 0;
+	if (vacant)
+	{
+		queue->worker_registered = true;
+		queue->worker_pid = MyProcPid;
+		queue->worker_latch = MyLatch;
+	}
+	LWLockRelease(queue->lock);
+	return vacant;
+}
+
+/* Stop being the worker.  Returns false if that abandons admitted entries. */
+bool
+queue_detach_worker(void)
+{
+	bool clean;
+
+	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
+	queue->worker_pid = 0;
+	queue->worker_latch = NULL;
+	queue->admitting = false;
+	clean = queue->nadmitted == 0;
+	LWLockRelease(queue->lock);
+	return clean;
+}
+
+bool
+queue_has_applicants(void)
+{
+	bool any;
+
+	LWLockAcquire(queue->lock, LW_SHARED);
+	any = queue->nentries > queue->nadmitted;
+	LWLockRelease(queue->lock);
+	return any;
+}
+
+/* Admit the applicants, and newcomers on arrival.  The caller is holding checkpoints off. */
+void
+queue_start_admitting(void)
+{
+	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
+	queue->admitting = true;
+	admit_all();
+	LWLockRelease(queue->lock);
+	ConditionVariableBroadcast(&queue->changed);
+}
+
+/*
+ * Take every admitted entry, copying its locator to an array of QUEUE_CAPACITY.
+ * When this returns 0 admission has stopped, and checkpoints may go ahead.
+ */
+int
+queue_claim(RelFileLocator *locators, bool stop_admitting)
+{
+	int count;
+
+	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
+	count = queue->nclaimed = queue->nadmitted;
+	for (int i = 0; i < count; i++)
+		locators[i] = queue->entries[i].locator;
+	if (stop_admitting || count == 0)
+		queue->admitting = false;
+	LWLockRelease(queue->lock);
+	return count;
+}
+
+void
+queue_finish_claimed(void)
+{
+	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
+	remove_entries(0, queue->nclaimed);
+	queue->nadmitted -= queue->nclaimed;
+	queue->nclaimed = 0;
+	LWLockRelease(queue->lock);
+	ConditionVariableBroadcast(&queue->changed);
+}
+
+Datum
+fastdrop_get_pending(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	QueueEntry *entries;
+	int nentries;
+	int nclaimed;
+
+	require_preloaded();
+	InitMaterializedSRF(fcinfo, 0);
+
+	entries = palloc(sizeof(queue->entries));
+	LWLockAcquire(queue->lock, LW_SHARED);
+	nentries = queue->nentries;
+	nclaimed = queue->nclaimed;
+	memcpy(entries, queue->entries, nentries * sizeof(QueueEntry));
+	LWLockRelease(queue->lock);
+
+	for (int i = 0; i < nentries; i++)
+	{
+		Datum values[] = {
+			ObjectIdGetDatum(LocatorDatabase(entries[i].locator)),
+			ObjectIdGetDatum(LocatorTablespace(entries[i].locator)),
+			ObjectIdGetDatum(LocatorNumber(entries[i].locator)),
+			Int64GetDatum(entries[i].bytes),
+			TimestampTzGetDatum(entries[i].queued_at),
+			BoolGetDatum(i < nclaimed),
+		};
+		bool nulls[lengthof(values)] = {false};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	pfree(entries);
+	PG_RETURN_VOID();
+}
+
+/* Wait for what is queued now.  Waiting for later drops too might never end. */
+Datum
+fastdrop_drain(PG_FUNCTION_ARGS)
+{
+	uint64 ticket;
+
+	require_preloaded();
+	LWLockAcquire(queue->lock, LW_SHARED);
+	ticket = queue->last_ticket;
+	while (queue->nentries > 0 && queue->entries[0].ticket <= ticket)
+	{
+		LWLockRelease(queue->lock);
+		ConditionVariableSleep(&queue->changed, queue->drain_wait_event);
+		LWLockAcquire(queue->lock, LW_SHARED);
+	}
+	LWLockRelease(queue->lock);
+	ConditionVariableCancelSleep();
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,203 @@
+/*
+ * worker.c
+ *		The background worker that finishes deferred drops.
+ *
+ * It works in shifts.  A shift is a transaction, with no snapshot and no XID,
+ * during which no checkpoint can complete; the server honours that flag only in
+ * a process that has a virtual transaction ID.  A shift ends when everything
+ * admitted is done, and nothing short of a crash ends it sooner.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "storage/sinval.h"
+#include "utils/memutils.h"
+
+#include "probe.h"
+#include "storage/files.h"
+#include "storage/queue.h"
+#include "storage/remove.h"
+
+/* After this long a shift admits no more, so that steady drops cannot starve checkpoints. */
+#define SHIFT_ADMISSION_MS 500
+
+#define RESTART_SECONDS 1
+
+PGDLLEXPORT void fastdrop_worker_main(Datum arg);
+
+static bool registered_at_startup = false;
+
+static BackgroundWorker
+describe_worker(void)
+{
+	return (BackgroundWorker){
+		.bgw_name = "pg_fastdrop worker",
+		.bgw_type = "pg_fastdrop worker",
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_start_time = BgWorkerStart_RecoveryFinished,
+		.bgw_restart_time = RESTART_SECONDS,
+		.bgw_library_name = "pg_fastdrop",
+		.bgw_function_name = "fastdrop_worker_main",
+	};
+}
+
+/* A server that starts with deferral off gives up no worker slot until it first defers. */
+void
+worker_register_at_startup(void)
+{
+	BackgroundWorker worker = describe_worker();
+
+	if (fastdrop_defer_threshold < 0 || !IsPostmasterEnvironment)
+		return;
+	RegisterBackgroundWorker(&worker);
+	registered_at_startup = true;
+}
+
+bool
+worker_was_registered_at_startup(void)
+{
+	return registered_at_startup;
+}
+
+bool
+worker_launch(void)
+{
+	BackgroundWorker worker = describe_worker();
+
+	return RegisterDynamicBackgroundWorker(&worker, NULL);
+}
+
+/* The entries are ours alone by now, so leaving them to the server means calling it. */
+static void
+let_server_discard(const RelFileLocator *locators, int count)
+{
+	SMgrRelation *storage = palloc(count * sizeof(SMgrRelation));
+
+	for (int i = 0; i < count; i++)
+		storage[i] = smgropen(locators[i], INVALID_PROC_NUMBER);
+	DropRelationsAllBuffers(storage, count);
+	pfree(storage);
+}
+
+static void
+remove_relations(const RelFileLocator *locators, int count)
+{
+	DiscardBatch batch;
+	Tally tally;
+	const char *doubt;
+
+	tally_begin(&tally);
+	doubt = removal_begin(&batch, locators, count, false);
+	if (doubt == NULL)
+		doubt = removal_discard(&batch, &tally);
+	removal_end(&batch);
+	if (doubt != NULL)
+	{
+		tally_fallback(&tally, doubt);
+		let_server_discard(locators, count);
+	}
+
+	probe("deferred-before-unlink");
+	removal_close_files(locators, count, INVALID_PROC_NUMBER);
+	for (int i = 0; i < count; i++)
+		files_remove_but_placeholder(locators[i]);
+	probe("deferred-after-unlink");
+
+	tally.counts.relations = count;
+	tally_publish(&tally, PATH_DEFERRED);
+}
+
+static void
+work_shift(RelFileLocator *locators)
+{
+	instr_time started;
+
+	probe("deferred-before-hold");
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	pgstat_report_activity(STATE_RUNNING, "removing dropped relations");
+
+	HOLD_INTERRUPTS();
+	MyProc->delayChkptFlags |= DELAY_CHKPT_COMPLETE;
+	INSTR_TIME_SET_CURRENT(started);
+	queue_start_admitting();
+	probe("deferred-holding");
+	for (;;)
+	{
+		int count = queue_claim(locators, ShutdownRequestPending ||
+											  milliseconds_since(started) > SHIFT_ADMISSION_MS);
+
+		if (count == 0)
+			break;
+		remove_relations(locators, count);
+		queue_finish_claimed();
+	}
+	MyProc->delayChkptFlags &= ~DELAY_CHKPT_COMPLETE;
+	RESUME_INTERRUPTS();
+
+	CommitTransactionCommand();
+	pgstat_report_activity(STATE_IDLE, NULL);
+}
+
+/*
+ * Runs before our transaction is aborted, so checkpoints are still held off.
+ * Only an error in mid-shift can leave work behind.  Like any error after a
+ * commit, it calls for crash recovery, which finishes the drops.
+ */
+static void
+worker_exit(int code, Datum arg)
+{
+	LWLockReleaseAll();
+	if (!queue_detach_worker())
+		elog(PANIC, "pg_fastdrop worker could not finish dropping relations");
+}
+
+void
+fastdrop_worker_main(Datum arg)
+{
+	RelFileLocator *locators =
+		MemoryContextAlloc(TopMemoryContext, QUEUE_CAPACITY * sizeof(RelFileLocator));
+
+	/* The default handler for SIGTERM exits on the spot, even with interrupts held. */
+	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGINT, SIG_IGN);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+	compat_disable_transaction_timeout();
+
+	/* A crash keeps a launched worker registered but forgets that it is, so there can be two. */
+	if (fastdrop_passive_reason != NULL || !queue_attach_worker())
+		proc_exit(0);
+	before_shmem_exit(worker_exit, 0);
+	pgstat_report_activity(STATE_IDLE, NULL);
+
+	for (;;)
+	{
+		ResetLatch(MyLatch);
+
+		/* DROP DATABASE waits for every process to absorb a barrier. */
+		CHECK_FOR_INTERRUPTS();
+		if (catchupInterruptPending)
+			ProcessCatchupInterrupt();
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+
+		/* Exit code 0 would tell the postmaster never to restart us. */
+		if (ShutdownRequestPending)
+			proc_exit(1);
+
+		if (queue_has_applicants())
+			work_shift(locators);
+		else
+			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1, PG_WAIT_EXTENSION);
+	}
+}
