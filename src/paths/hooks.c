@@ -1,0 +1,290 @@
+/*
+ * hooks.c
+ *		The server's hooks and callbacks, routed to the paths.
+ *
+ * The paths keep their books whether or not they are switched on, since the
+ * settings can change in the middle of a transaction.
+ */
+#include "postgres.h"
+
+#include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
+#include "utils/builtins.h"
+#include "utils/resowner.h"
+
+#include "paths/paths.h"
+#include "settings.h"
+
+/* TRUNCATE schedules an old and a new file for a table, a key, TOAST and its index. */
+#define ENTRIES_PER_TRUNCATE 8
+
+/* What has just been decided, and so which files are to go. */
+typedef enum Outcome
+{
+	OUTCOME_NONE,
+	OUTCOME_COMMIT,
+	OUTCOME_ABORT,
+	OUTCOME_SUBABORT
+} Outcome;
+
+static ProcessUtility_hook_type prev_process_utility = NULL;
+static object_access_hook_type prev_object_access = NULL;
+
+/* Outside any statement, drops come from ON COMMIT DROP or the end of the session. */
+static Statement no_statement = {.drops_are_final = true};
+static Statement *current_statement = &no_statement;
+
+static Outcome outcome = OUTCOME_NONE;
+static bool outcome_involves_temp = false;
+
+/* Has a commit that used temporary objects begun?  on_commit.c clears the server's own flag. */
+static bool committing_temp = false;
+
+static bool
+accessed_temp_objects(void)
+{
+	return (MyXactFlags & XACT_FLAGS_ACCESSEDTEMPNAMESPACE) != 0;
+}
+
+static void
+expect_table(Statement *statement, const RangeVar *name, OnCommitAction action)
+{
+	namestrcpy(&statement->new_table, name->relname);
+	statement->on_commit = action;
+}
+
+static void
+describe_statement(Statement *statement, const Node *node)
+{
+	*statement = (Statement){
+		.inside_alter_table = current_statement->inside_alter_table || IsA(node, AlterTableStmt),
+	};
+
+	/* A procedure or DO block drops nothing itself, but it can commit. */
+	statement->drops_are_final =
+		!statement->inside_alter_table &&
+		(IsA(node, DropStmt) || IsA(node, DiscardStmt) || IsA(node, CallStmt) || IsA(node, DoStmt));
+
+	if (IsA(node, ExplainStmt))
+	{
+		const Node *query = ((const ExplainStmt *) node)->query;
+
+		if (IsA(query, Query) && ((const Query *) query)->utilityStmt != NULL)
+			node = ((const Query *) query)->utilityStmt;
+	}
+	if (IsA(node, CreateStmt))
+		expect_table(statement, ((const CreateStmt *) node)->relation,
+					 ((const CreateStmt *) node)->oncommit);
+	else if (IsA(node, CreateTableAsStmt))
+	{
+		const IntoClause *into = ((const CreateTableAsStmt *) node)->into;
+
+		expect_table(statement, into->rel, into->onCommit);
+	}
+}
+
+static void
+pass_on(const UtilityCall *call)
+{
+	ProcessUtility_hook_type next =
+		prev_process_utility ? prev_process_utility : standard_ProcessUtility;
+
+	next(call->pstmt, call->query, call->read_only_tree, call->context, call->params,
+		 call->environment, call->dest, call->completion);
+}
+
+static void
+run_statement(const UtilityCall *call, Statement *statement)
+{
+	const Node *node = call->pstmt->utilityStmt;
+
+	if (IsA(node, TruncateStmt))
+	{
+		if (truncate_in_place((const TruncateStmt *) node))
+			return;
+		statement->may_replace_files = true;
+		pass_on(call);
+		temp_drop_after_truncate(statement);
+	}
+	else if (IsA(node, VacuumStmt))
+	{
+		/* VACUUM can empty a heap and leave its indexes large. */
+		on_commit_distrust_all();
+		if (!vacuum_then_trim(call))
+			pass_on(call);
+	}
+	else
+		pass_on(call);
+}
+
+static void
+process_utility(PlannedStmt *pstmt, const char *query, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
+				DestReceiver *dest, QueryCompletion *completion)
+{
+	UtilityCall call = {pstmt,	query,		 read_only_tree, context,
+						params, environment, dest,			 completion};
+	Statement *outer = current_statement;
+	Statement statement;
+
+	/* BEGIN and COMMIT are by far the commonest, and create and drop nothing. */
+	if (IsA(pstmt->utilityStmt, TransactionStmt))
+	{
+		pass_on(&call);
+		return;
+	}
+
+	describe_statement(&statement, pstmt->utilityStmt);
+	PG_TRY();
+	{
+		current_statement = &statement;
+		run_statement(&call, &statement);
+	}
+	PG_FINALLY();
+	{
+		current_statement = outer;
+	}
+	PG_END_TRY();
+}
+
+static void
+note_create(Oid relid)
+{
+	/* Its catalog rows are not visible yet, but its creator has it open. */
+	Relation rel = RelationIdGetRelation(relid);
+
+	if (rel == NULL)
+		return;
+	if (rel->rd_islocaltemp)
+	{
+		temp_drop_note_create(rel);
+		on_commit_note_create(rel, current_statement);
+	}
+	RelationClose(rel);
+}
+
+static void
+object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
+{
+	if (prev_object_access != NULL)
+		prev_object_access(access, class_id, object_id, sub_id, arg);
+
+	/* With a sub-ID the object is a column. */
+	if (class_id != RelationRelationId || sub_id != 0)
+		return;
+
+	if (access == OAT_POST_CREATE)
+	{
+		drop_note_scheduled(1);
+		note_create(object_id);
+	}
+	else if (access == OAT_DROP)
+	{
+		drop_note_scheduled(1);
+		on_commit_note_drop(object_id);
+		if (current_statement->drops_are_final)
+			temp_drop_note_drop(object_id);
+	}
+	else if (access == OAT_TRUNCATE && current_statement->may_replace_files)
+	{
+		drop_note_scheduled(ENTRIES_PER_TRUNCATE);
+		temp_drop_note_truncate(object_id, current_statement);
+	}
+}
+
+/* Without an XID nothing was dropped.  A CREATE that failed that early is left to the server. */
+static void
+decide(Outcome decided)
+{
+	outcome = TransactionIdIsValid(GetCurrentTransactionIdIfAny()) ? decided : OUTCOME_NONE;
+	outcome_involves_temp = committing_temp || accessed_temp_objects();
+}
+
+static void
+transaction_event(XactEvent event, void *arg)
+{
+	switch (event)
+	{
+		case XACT_EVENT_PRE_COMMIT:
+		case XACT_EVENT_PRE_PREPARE:
+			committing_temp = accessed_temp_objects();
+			if (committing_temp && event == XACT_EVENT_PRE_COMMIT)
+				on_commit_empty_tables();
+			break;
+
+		case XACT_EVENT_COMMIT:
+			on_commit_confirm();
+			decide(OUTCOME_COMMIT);
+			committing_temp = false;
+			break;
+
+		case XACT_EVENT_ABORT:
+			/* Either we or the server may have failed halfway through emptying a table. */
+			if (committing_temp)
+				on_commit_distrust_all();
+			on_commit_undo_since(TopSubTransactionId);
+			temp_drop_forget_since(TopSubTransactionId);
+			decide(OUTCOME_ABORT);
+			committing_temp = false;
+			break;
+
+		case XACT_EVENT_PREPARE:
+			drop_forget_level();
+			break;
+
+		default:
+			break;
+	}
+}
+
+static void
+subtransaction_event(SubXactEvent event, SubTransactionId subid, SubTransactionId parent, void *arg)
+{
+	if (event == SUBXACT_EVENT_START_SUB)
+		drop_start_subxact();
+	else if (event == SUBXACT_EVENT_ABORT_SUB)
+	{
+		on_commit_undo_since(subid);
+		temp_drop_forget_since(subid);
+		decide(OUTCOME_SUBABORT);
+	}
+}
+
+/*
+ * The last callback before smgrDoPendingDeletes().
+ *
+ * The server also calls it for portals, for child owners and at PREPARE, with
+ * arguments that look the same, when no file may be removed.  So we act only
+ * on an outcome that we were told of, for the transaction's own resource
+ * owner, and only once.
+ */
+static void
+release_resources(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
+{
+	Outcome decided = outcome;
+
+	if (likely(decided == OUTCOME_NONE) || phase != RESOURCE_RELEASE_AFTER_LOCKS)
+		return;
+	if (CurrentResourceOwner !=
+		(decided == OUTCOME_SUBABORT ? CurTransactionResourceOwner : TopTransactionResourceOwner))
+		return;
+	outcome = OUTCOME_NONE;
+
+	if (decided == OUTCOME_COMMIT && outcome_involves_temp)
+		temp_drop_finish_pending();
+	drop_finish_pending(decided == OUTCOME_COMMIT, outcome_involves_temp);
+	drop_forget_level();
+}
+
+void
+hooks_install(void)
+{
+	prev_process_utility = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+	prev_object_access = object_access_hook;
+	object_access_hook = object_access;
+
+	RegisterXactCallback(transaction_event, NULL);
+	RegisterSubXactCallback(subtransaction_event, NULL);
+	RegisterResourceReleaseCallback(release_resources, NULL);
+}

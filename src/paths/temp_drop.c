@@ -1,0 +1,235 @@
+/*
+ * temp_drop.c
+ *		Removing this session's temporary relations' files at commit.
+ *
+ * The server does not show us its pending temporary files, so we keep a list
+ * of our own.  Missing one costs a pass.  Listing one wrongly would delete live
+ * data, so a file is listed only in the two cases where it is sure to go: its
+ * relation was dropped by a statement that never keeps the file, or a TRUNCATE
+ * that succeeded left the relation with another.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/namespace.h"
+#include "catalog/storage.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "paths/paths.h"
+#include "storage/files.h"
+#include "storage/remove.h"
+
+/* A relation that a TRUNCATE in progress has named, and the file it had then. */
+typedef struct FileBefore
+{
+	Oid relid;
+	RelFileLocator locator;
+} FileBefore;
+
+/*
+ * The files to remove at commit, and the subtransaction that doomed each.  IDs
+ * only rise, so those of a subtransaction and its children are always a suffix.
+ */
+static RelFileLocator *doomed = NULL;
+static SubTransactionId *doomed_in = NULL;
+static int ndoomed = 0;
+static int capacity = 0;
+
+static void
+doom(RelFileLocator locator)
+{
+	if (capacity == 0)
+	{
+		doomed = MemoryContextAlloc(TopMemoryContext, 16 * sizeof(RelFileLocator));
+		doomed_in = MemoryContextAlloc(TopMemoryContext, 16 * sizeof(SubTransactionId));
+		capacity = 16;
+	}
+	else if (ndoomed == capacity)
+	{
+		doomed = repalloc(doomed, sizeof(RelFileLocator) * capacity * 2);
+		doomed_in = repalloc(doomed_in, sizeof(SubTransactionId) * capacity * 2);
+		capacity *= 2;
+	}
+	doomed[ndoomed] = locator;
+	doomed_in[ndoomed] = GetCurrentSubTransactionId();
+	ndoomed++;
+}
+
+/*
+ * Find the current file of one of this session's temporary relations.  Those of
+ * other sessions, and those left by a crash, are not in our namespace.
+ */
+static bool
+find_own_file(Oid relid, RelFileLocator *locator)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Form_pg_class form;
+	bool found;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	form = (Form_pg_class) GETSTRUCT(tuple);
+	found = form->relpersistence == RELPERSISTENCE_TEMP && RELKIND_HAS_STORAGE(form->relkind) &&
+			OidIsValid(form->relfilenode) && isTempOrTempToastNamespace(form->relnamespace);
+	if (found)
+		*locator = files_locator(form);
+	ReleaseSysCache(tuple);
+	return found;
+}
+
+void
+temp_drop_note_drop(Oid relid)
+{
+	RelFileLocator locator;
+
+	if (find_own_file(relid, &locator))
+		doom(locator);
+}
+
+/*
+ * ALTER TABLE can drop an index and give its file to a new one.  We ignore its
+ * drops, but an extension can do the same without a statement that we see.
+ */
+void
+temp_drop_note_create(Relation rel)
+{
+	int kept = 0;
+
+	/* A new file is numbered after its relation. */
+	if (LocatorNumber(rel->rd_locator) == RelationGetRelid(rel) ||
+		!RELKIND_HAS_STORAGE(rel->rd_rel->relkind))
+		return;
+
+	for (int i = 0; i < ndoomed; i++)
+	{
+		if (RelFileLocatorEquals(doomed[i], rel->rd_locator))
+			continue;
+		doomed[kept] = doomed[i];
+		doomed_in[kept++] = doomed_in[i];
+	}
+	ndoomed = kept;
+}
+
+static bool
+remember_file(Oid relid, Statement *statement)
+{
+	FileBefore before = {.relid = relid};
+	MemoryContext caller;
+
+	if (!find_own_file(relid, &before.locator))
+		return false;
+	caller = MemoryContextSwitchTo(CurTransactionContext);
+	statement->truncating =
+		lappend(statement->truncating, memcpy(palloc(sizeof(before)), &before, sizeof(before)));
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
+/* Remember a heap's file and those of its indexes.  Returns its TOAST table, if it is ours. */
+static Oid
+remember_files(Oid relid, Statement *statement)
+{
+	Relation heap;
+	List *indexes;
+	ListCell *cell;
+	Oid toast;
+
+	if (!OidIsValid(relid) || !remember_file(relid, statement))
+		return InvalidOid;
+	heap = try_relation_open(relid, AccessShareLock);
+	if (heap == NULL)
+		return InvalidOid;
+
+	indexes = RelationGetIndexList(heap);
+	foreach(cell, indexes)
+		(void) remember_file(lfirst_oid(cell), statement);
+	list_free(indexes);
+	toast = heap->rd_rel->reltoastrelid;
+	relation_close(heap, AccessShareLock);
+	return toast;
+}
+
+/* This comes before TRUNCATE's lock and checks, and whether or not it will need new files. */
+void
+temp_drop_note_truncate(Oid relid, Statement *statement)
+{
+	if (path_is_active(PATH_TEMP) && !statement->inside_alter_table)
+		(void) remember_files(remember_files(relid, statement), statement);
+}
+
+void
+temp_drop_after_truncate(Statement *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->truncating)
+	{
+		const FileBefore *before = lfirst(cell);
+		RelFileLocator now;
+
+		if (find_own_file(before->relid, &now) && !RelFileLocatorEquals(now, before->locator))
+			doom(before->locator);
+	}
+	list_free_deep(statement->truncating);
+	statement->truncating = NIL;
+}
+
+void
+temp_drop_forget_since(SubTransactionId subid)
+{
+	while (ndoomed > 0 && doomed_in[ndoomed - 1] >= subid)
+		ndoomed--;
+}
+
+static const char *
+check_takeover(int count)
+{
+	/* For each file we walk the server's list where it would walk the buffers. */
+	if (drop_list_length() > NLocBuffer)
+		return REASON_LONG_LIST;
+
+	/* An entry is found by its number alone, which a permanent relation can share. */
+	for (int i = 0; i < count; i++)
+	{
+		if (files_may_exist(doomed[i], INVALID_PROC_NUMBER))
+			return "a permanent relation has the same file number";
+	}
+	return NULL;
+}
+
+/* Called after the commit, with the locks released and interrupts held. */
+void
+temp_drop_finish_pending(void)
+{
+	int count = ndoomed;
+	DiscardBatch batch;
+	Tally tally;
+	const char *doubt;
+
+	ndoomed = 0;
+
+	/* Until a temporary page is first used there are no buffers for the server to read. */
+	if (count == 0 || NLocBuffer == 0 || !path_is_active(PATH_TEMP))
+		return;
+
+	tally_begin(&tally);
+	doubt = removal_begin(&batch, doomed, count, true);
+	if (doubt == NULL)
+		doubt = check_takeover(count);
+	if (doubt == NULL)
+		doubt = removal_discard(&batch, &tally);
+	removal_end(&batch);
+
+	if (doubt != NULL)
+		tally_fallback(&tally, doubt);
+	else
+	{
+		for (int i = 0; i < count; i++)
+			RelationPreserveStorage(doomed[i], true);
+		removal_unlink(doomed, count, ProcNumberForTempRelations());
+		tally.counts.relations = count;
+	}
+	tally_publish(&tally, PATH_TEMP);
+}

@@ -1,0 +1,152 @@
+/*
+ * pg_fastdrop.c
+ *		Load-time checks, shared memory and the installation of the hooks.
+ *
+ * The fast paths reach into the server's buffer pool and storage manager.  On a
+ * server where we cannot be sure of those, we say why and stay passive: the
+ * views and settings exist, and all work is the server's.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "funcapi.h"
+#include "storage/ipc.h"
+#include "utils/builtins.h"
+#include "utils/varlena.h"
+
+#include "paths/paths.h"
+#include "probe.h"
+#include "storage/progress.h"
+#include "storage/queue.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+PG_FUNCTION_INFO_V1(fastdrop_status);
+
+ProbeHook *fastdrop_probe_hook = NULL;
+
+static shmem_request_hook_type prev_shmem_request = NULL;
+static shmem_startup_hook_type prev_shmem_startup = NULL;
+
+static void
+stay_passive(const char *reason)
+{
+	fastdrop_passive_reason = reason;
+	ereport(LOG, (errmsg("pg_fastdrop is passive because %s", reason)));
+}
+
+static void
+check_server(void)
+{
+	/* The magic block vouches only for the major version. */
+	int running = pg_strtoint32(GetConfigOption("server_version_num", false, false));
+
+	if (running < OLDEST_SUPPORTED_RELEASE)
+		stay_passive("it needs PostgreSQL 15.11, 16.7, 17.3 or a later minor release");
+	else if (IsBinaryUpgrade)
+		stay_passive("the server is in binary upgrade mode");
+}
+
+/* If so, our hooks are the last to run before the server's own code. */
+static bool
+is_loaded_first(void)
+{
+	char *setting = pstrdup(shared_preload_libraries_string);
+	List *libraries = NIL;
+	bool first = false;
+
+	if (SplitDirectoriesString(setting, ',', &libraries) && libraries != NIL)
+	{
+		const char *name = linitial(libraries);
+		const char *slash = last_dir_separator(name);
+
+		if (slash != NULL)
+			name = slash + 1;
+		first = strcmp(name, "pg_fastdrop") == 0 || strcmp(name, "pg_fastdrop" DLSUFFIX) == 0;
+	}
+	list_free_deep(libraries);
+	pfree(setting);
+	return first && ProcessUtility_hook == NULL;
+}
+
+static void
+request_shmem(void)
+{
+	if (prev_shmem_request != NULL)
+		prev_shmem_request();
+	RequestAddinShmemSpace(stats_shmem_size());
+	RequestAddinShmemSpace(progress_shmem_size());
+	RequestAddinShmemSpace(queue_shmem_size());
+	queue_shmem_request();
+}
+
+static void
+start_shmem(void)
+{
+	if (prev_shmem_startup != NULL)
+		prev_shmem_startup();
+
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	stats_shmem_init();
+	progress_shmem_init();
+	queue_shmem_init();
+	LWLockRelease(AddinShmemInitLock);
+
+	if (fastdrop_passive_reason == NULL && !discard_layout_is_known())
+		stay_passive(
+			"the server's buffer locks are not laid out as in the headers that it was built with");
+}
+
+void
+_PG_init(void)
+{
+	/* Loading it later is harmless, and its SQL functions then say what to set. */
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+
+	settings_define();
+	fastdrop_probe_hook = (ProbeHook *) find_rendezvous_variable(PROBE_RENDEZVOUS_NAME);
+	fastdrop_loaded_first = is_loaded_first();
+
+	prev_shmem_request = shmem_request_hook;
+	shmem_request_hook = request_shmem;
+	prev_shmem_startup = shmem_startup_hook;
+	shmem_startup_hook = start_shmem;
+
+	check_server();
+	if (fastdrop_passive_reason != NULL)
+		return;
+	if (!fastdrop_loaded_first)
+		ereport(
+			LOG,
+			(errmsg(
+				 "pg_fastdrop leaves in-place TRUNCATE, ON COMMIT DELETE ROWS and VACUUM to the server"),
+			 errhint("List pg_fastdrop first in \"shared_preload_libraries\".")));
+
+	hooks_install();
+	replay_install();
+	worker_register_at_startup();
+}
+
+Datum
+fastdrop_status(PG_FUNCTION_ARGS)
+{
+	TupleDesc columns;
+	Datum values[4];
+	bool nulls[lengthof(values)] = {false};
+	int worker_pid;
+
+	require_preloaded();
+	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE)
+		elog(ERROR, "return type must be a row type");
+
+	worker_pid = queue_worker_pid();
+	values[0] = CStringGetTextDatum(FASTDROP_VERSION);
+	nulls[1] = fastdrop_passive_reason == NULL;
+	values[1] = nulls[1] ? (Datum) 0 : CStringGetTextDatum(fastdrop_passive_reason);
+	values[2] = BoolGetDatum(fastdrop_loaded_first);
+	nulls[3] = worker_pid == 0;
+	values[3] = Int32GetDatum(worker_pid);
+	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(columns, values, nulls)));
+}
