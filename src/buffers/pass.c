@@ -2,9 +2,10 @@
  * pass.c
  *		One pass over a pool's descriptors for a whole batch.
  *
- * The pass is bound by memory, so the work for each descriptor is one load and
- * one bit test, however many relations the batch holds.  Only a descriptor
- * that passes the filter is looked up in the batch's hash table.
+ * The work for each descriptor is one load and one bit test, however many
+ * relations the batch holds.  Only a descriptor that passes the filter is looked
+ * up in the batch's hash table.  That leaves the pass bound by memory bandwidth:
+ * prefetching and reading several stretches at once measure no faster.
  *
  * Tags are read without a lock, as in DropRelationsAllBuffers().  Nobody can
  * load a doomed page any more, so a tag that changes under us is changing to
@@ -21,14 +22,6 @@
 #define MIN_FILTER_BITS 32768
 #define FILTER_BITS_PER_RELATION 64
 #define MAX_FILTER_BITS (1U << 26)
-
-/*
- * The processor's own prefetching stops at every 4kB page.  Reading several
- * distant stretches side by side, each with its own prefetch, keeps more
- * requests to memory in flight.
- */
-#define STREAMS 8
-#define PREFETCH_DISTANCE 16
 
 /* Build the filter and the hash table.  Returns false if memory is short. */
 bool
@@ -99,29 +92,12 @@ pass_run(DiscardBatch *batch, Pool pool, DescriptorVisitor visit)
 	const uint64 *filter = batch->filter;
 	uint32 mask = batch->filter_mask;
 
-	/*
-	 * Pool sizes tend to be powers of two.  An odd multiple of eight keeps the
-	 * streams from competing for the same cache sets.
-	 */
-	int length = pool.size < 16 * STREAMS ? 0 : (pool.size / STREAMS - 8) / 16 * 16 + 8;
-
-	for (int i = 0; i < length; i++)
+	for (int index = 0; index < pool.size; index++)
 	{
-		for (int stream = 0; stream < STREAMS; stream++)
-		{
-			int index = stream * length + i;
-			const BufferDesc *desc = pool_descriptor(pool, index);
-			uint32 bit = BufTagGetRelNumber(&desc->tag) & mask;
+		const BufferDesc *desc = pool_descriptor(pool, index);
+		uint32 bit = BufTagGetRelNumber(&desc->tag) & mask;
 
-			__builtin_prefetch((const char *) desc + PREFETCH_DISTANCE * pool.stride);
-			if (unlikely((filter[bit / 64] >> (bit % 64)) & 1) &&
-				!examine(batch, desc, index, visit))
-				return false;
-		}
-	}
-	for (int index = length * STREAMS; index < pool.size; index++)
-	{
-		if (!examine(batch, pool_descriptor(pool, index), index, visit))
+		if (unlikely((filter[bit / 64] >> (bit % 64)) & 1) && !examine(batch, desc, index, visit))
 			return false;
 	}
 	return true;
