@@ -1,0 +1,55 @@
+/*
+ * choose.h
+ *		Which tables the command line means.
+ */
+#ifndef CHOOSE_H
+#define CHOOSE_H
+
+#include "libpq-fe.h"
+
+#include "listfile.h"
+#include "vector.h"
+
+/* The vectors hold sorted OIDs. */
+typedef struct Choice
+{
+	const char *relkinds; /* the kinds of relation that count as tables */
+	char *search_path;	  /* the user's, as an SQL array */
+	Vector tables;
+	Vector excluded; /* relations of any kind */
+	Vector schemas;
+} Choice;
+
+#define SQL_SYSTEM_SCHEMA "(n.nspname ~ '^pg_' OR n.nspname = 'information_schema')"
+
+/*
+ * The start of a query for relations, with Choice.relkinds as $1.  The columns
+ * are the OID, the quoted name and why it cannot be chosen, which is NULL if it
+ * can.  More columns may follow before SQL_CANDIDATES_FROM.
+ */
+#define SQL_CANDIDATES                                                                             \
+	"SELECT c.oid," SQL_RELATION_NAME ", CASE"                                                     \
+	" WHEN c.relpersistence = 't' THEN 'is temporary'"                                             \
+	" WHEN c.oid < 16384 OR " SQL_SYSTEM_SCHEMA " THEN 'belongs to the system catalogs'"           \
+	" WHEN strpos($1, c.relkind::text) = 0 THEN 'is not a table'"                                  \
+	" WHEN c.oid IN (SELECT objid FROM pg_depend WHERE refclassid = 'pg_extension'::regclass"      \
+	"  AND classid = 'pg_class'::regclass AND deptype = 'e') THEN 'belongs to an extension' END"
+#define SQL_CANDIDATES_FROM " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace "
+
+/* The second half of a recursive query that adds partitions to a set of OIDs. */
+#define SQL_WITH_PARTITIONS(set)                                                                   \
+	" UNION SELECT c.oid FROM " set " JOIN pg_inherits ON inhparent = " set ".oid"                 \
+	" JOIN pg_class c ON c.oid = inhrelid AND c.relispartition"
+
+enum CandidateColumn
+{
+	CANDIDATE_OID,
+	CANDIDATE_NAME,
+	CANDIDATE_OBJECTION,
+	CANDIDATE_EXTRA
+};
+
+extern PGconn *choose_tables(Choice *choice, const char *relkinds);
+extern void choose_from_list(PGconn *conn, Choice *choice, const NameList *list);
+
+#endif /* CHOOSE_H */

@@ -1,0 +1,364 @@
+/*
+ * main.c
+ *		Parses the command line of pg_fastdrop and runs the command.
+ *
+ * An option that a command would ignore is an error, since whoever wrote it
+ * expected it to limit what the command does.
+ */
+#include "postgres_fe.h"
+
+#include "fe_utils/option_utils.h"
+#include "getopt_long.h"
+
+#include "cli.h"
+#include "jobs.h"
+#include "session.h"
+
+Options options = {
+	.jobs = 1,
+	.batch_size = PG_INT32_MAX,
+	.lock_timeout_ms = 100,
+	.retry_time_ms = 10000,
+};
+
+/* Options that can destroy more than the default have no short form. */
+enum LongOption
+{
+	OPT_QUERY = 256,
+	OPT_IF_EXISTS,
+	OPT_STRICT_NAMES,
+	OPT_DRY_RUN,
+	OPT_LOCK_TIMEOUT,
+	OPT_JSON,
+	OPT_DROP_SCHEMA,
+	OPT_CASCADE,
+	OPT_YES,
+	OPT_BATCH_SIZE,
+	OPT_RETRY_TIME
+};
+
+/* Each command takes a leading part of this table. */
+static const struct option long_options[] = {
+	{"dbname", required_argument, NULL, 'd'},
+	{"host", required_argument, NULL, 'h'},
+	{"port", required_argument, NULL, 'p'},
+	{"username", required_argument, NULL, 'U'},
+	{"no-password", no_argument, NULL, 'w'},
+	{"password", no_argument, NULL, 'W'},
+	{"json", no_argument, NULL, OPT_JSON},
+
+	{"schema", required_argument, NULL, 'n'},
+	{"table", required_argument, NULL, 't'},
+	{"exclude-table", required_argument, NULL, 'T'},
+	{"query", required_argument, NULL, OPT_QUERY},
+	{"from-file", required_argument, NULL, 'f'},
+	{"if-exists", no_argument, NULL, OPT_IF_EXISTS},
+	{"strict-names", no_argument, NULL, OPT_STRICT_NAMES},
+	{"dry-run", no_argument, NULL, OPT_DRY_RUN},
+	{"jobs", required_argument, NULL, 'j'},
+	{"lock-timeout", required_argument, NULL, OPT_LOCK_TIMEOUT},
+	{"quiet", no_argument, NULL, 'q'},
+	{"verbose", no_argument, NULL, 'v'},
+
+	{"drop-schema", no_argument, NULL, OPT_DROP_SCHEMA},
+	{"cascade", no_argument, NULL, OPT_CASCADE},
+	{"yes", no_argument, NULL, OPT_YES},
+	{"batch-size", required_argument, NULL, OPT_BATCH_SIZE},
+	{"retry-time", required_argument, NULL, OPT_RETRY_TIME},
+	{NULL, 0, NULL, 0},
+};
+
+typedef struct Command
+{
+	const char *name;
+	ExitCode (*run)(void);
+	int last_option; /* the end of its part of long_options */
+	bool chooses_tables;
+} Command;
+
+static const Command commands[] = {
+	{"drop", drop_command, OPT_RETRY_TIME, true},
+	{"trim", trim_command, 'v', true},
+	{"status", status_command, OPT_JSON, false},
+};
+
+static const char help_text[] =
+	"pg_fastdrop drops or trims many tables on a live PostgreSQL server.\n"
+	"\n"
+	"Usage:\n"
+	"  pg_fastdrop drop   [OPTION]... [DBNAME]   drop the chosen tables\n"
+	"  pg_fastdrop trim   [OPTION]... [DBNAME]   give back their empty tails\n"
+	"  pg_fastdrop status [OPTION]... [DBNAME]   show the state of the extension\n"
+	"\n"
+	"Choosing tables (drop, trim):\n"
+	"  -n, --schema=PATTERN         tables in the matching schemas\n"
+	"  -t, --table=PATTERN          matching tables; with --schema, only those in it\n"
+	"      --query=SQL              tables that a read-only query returns as regclass\n"
+	"  -f, --from-file=FILE         tables named in FILE, one a line (- for stdin)\n"
+	"  -T, --exclude-table=PATTERN  never these tables, nor their partitions\n"
+	"      --if-exists              pass over listed tables that do not exist\n"
+	"      --strict-names           fail if a pattern matches nothing\n"
+	"\n"
+	"Options for drop and trim:\n"
+	"      --dry-run                list everything and change nothing\n"
+	"  -j, --jobs=NUM               use this many connections (default: 1)\n"
+	"      --lock-timeout=TIME      longest wait for a lock (default: 100ms)\n"
+	"  -q, --quiet                  print only problems\n"
+	"  -v, --verbose                print a line for each transaction or table\n"
+	"\n"
+	"Options for drop:\n"
+	"      --yes                    do not show a preview and ask\n"
+	"      --cascade                also drop objects that depend on the tables\n"
+	"      --drop-schema            also drop the schemas, with all that they hold\n"
+	"      --batch-size=NUM         most tables in a transaction (default: by locks)\n"
+	"      --retry-time=TIME        how long to retry busy tables (default: 10s)\n"
+	"\n"
+	"General options:\n"
+	"      --json                   print the result as JSON\n"
+	"  -V, --version                output version information, then exit\n"
+	"  -?, --help                   show this help, then exit\n"
+	"\n"
+	"Connection options:\n"
+	"  -d, --dbname=DBNAME          database name or connection string\n"
+	"  -h, --host=HOSTNAME          database server host or socket directory\n"
+	"  -p, --port=PORT              database server port\n"
+	"  -U, --username=USERNAME      user name to connect as\n"
+	"  -w, --no-password            never prompt for password\n"
+	"  -W, --password               force password prompt\n"
+	"\n"
+	"Exit status: 0 all done, 1 could not run and changed nothing, 2 some work remains.\n";
+
+static void
+exit_with_hint(void)
+{
+	pg_log_error_hint("Try \"%s --help\" for more information.", PROGRAM_NAME);
+	exit(EXIT_CANNOT_RUN);
+}
+
+#define usage_error(...) (pg_log_error(__VA_ARGS__), exit_with_hint())
+
+static void
+answer_help_or_version(const char *argument)
+{
+	if (strcmp(argument, "--help") == 0 || strcmp(argument, "-?") == 0)
+		fputs(help_text, stdout);
+	else if (strcmp(argument, "--version") == 0 || strcmp(argument, "-V") == 0)
+		puts(PROGRAM_NAME " " FASTDROP_VERSION);
+	else
+		return;
+	exit(EXIT_DONE);
+}
+
+/* Returns milliseconds.  A bare number counts in "bare_unit" milliseconds. */
+static int
+parse_time(const char *text, const char *option, int bare_unit, int minimum)
+{
+	const struct
+	{
+		const char *suffix;
+		int ms;
+	} units[] = {{"", bare_unit}, {"ms", 1}, {"s", 1000}, {"min", 60000}, {"h", 3600000}};
+	char *suffix;
+	long number = strtol(text, &suffix, 10);
+
+	for (size_t i = 0; i < lengthof(units) && suffix != text; i++)
+	{
+		if (strcmp(suffix, units[i].suffix) != 0)
+			continue;
+		if (number < minimum || number > 24 * 3600000 / units[i].ms)
+			pg_fatal("%s must be between %dms and 24h", option, minimum);
+		return (int) number * units[i].ms;
+	}
+	pg_log_error("invalid value \"%s\" for option %s", text, option);
+	pg_log_error_hint("Give a whole number and one of the units ms, s, min and h.");
+	exit(EXIT_CANNOT_RUN);
+}
+
+static int
+parse_count(const char *text, const char *option, int maximum)
+{
+	int count;
+
+	if (!option_parse_int(text, option, 1, maximum, &count))
+		exit(EXIT_CANNOT_RUN);
+	return count;
+}
+
+/* An empty value is most often an unset shell variable. */
+static const char *
+not_empty(const char *text, const char *option)
+{
+	if (text[0] == '\0')
+		usage_error("%s must not be empty", option);
+	return text;
+}
+
+static void
+set_once(const char **setting, const char *text, const char *option)
+{
+	if (*setting != NULL)
+		usage_error("%s can be given only once", option);
+	*setting = not_empty(text, option);
+}
+
+static void
+apply_option(int code, const char *value)
+{
+	switch (code)
+	{
+		case 'd':
+			set_once(&options.connection.dbname, value, "the database");
+			break;
+		case 'h':
+			options.connection.pghost = value;
+			break;
+		case 'p':
+			options.connection.pgport = value;
+			break;
+		case 'U':
+			options.connection.pguser = value;
+			break;
+		case 'w':
+			options.connection.prompt_password = TRI_NO;
+			break;
+		case 'W':
+			options.connection.prompt_password = TRI_YES;
+			break;
+		case 'n':
+			simple_string_list_append(&options.schemas, not_empty(value, "--schema"));
+			break;
+		case 't':
+			simple_string_list_append(&options.tables, not_empty(value, "--table"));
+			break;
+		case 'T':
+			simple_string_list_append(&options.excludes, not_empty(value, "--exclude-table"));
+			break;
+		case 'f':
+			set_once(&options.list_file, value, "--from-file");
+			break;
+		case 'j':
+			options.jobs = parse_count(value, "--jobs", MAX_JOBS);
+			break;
+		case 'q':
+			options.quiet = true;
+			break;
+		case 'v':
+			options.verbose = true;
+			break;
+		case OPT_QUERY:
+			set_once(&options.query, value, "--query");
+			break;
+		case OPT_IF_EXISTS:
+			options.if_exists = true;
+			break;
+		case OPT_STRICT_NAMES:
+			options.strict_names = true;
+			break;
+		case OPT_DRY_RUN:
+			options.dry_run = true;
+			break;
+		case OPT_LOCK_TIMEOUT:
+			options.lock_timeout_ms = parse_time(value, "--lock-timeout", 1, 1);
+			break;
+		case OPT_JSON:
+			options.json = true;
+			break;
+		case OPT_DROP_SCHEMA:
+			options.drop_schema = true;
+			break;
+		case OPT_CASCADE:
+			options.cascade = true;
+			break;
+		case OPT_YES:
+			options.yes = true;
+			break;
+		case OPT_BATCH_SIZE:
+			options.batch_size = parse_count(value, "--batch-size", PG_INT32_MAX);
+			break;
+		case OPT_RETRY_TIME:
+			options.retry_time_ms = parse_time(value, "--retry-time", 1000, 0);
+			break;
+		default:
+			exit_with_hint();
+	}
+}
+
+static void
+check_option_applies(const Command *command, int code)
+{
+	bool applies = true;
+
+	for (const struct option *option = long_options; option->name != NULL; option++)
+	{
+		if (option->val == code && !applies)
+			usage_error("option --%s does not apply to \"%s\"", option->name, command->name);
+		if (option->val == command->last_option)
+			applies = false;
+	}
+}
+
+static void
+check_choice(void)
+{
+	bool patterns = options.schemas.head != NULL || options.tables.head != NULL;
+	int ways = patterns + (options.query != NULL) + (options.list_file != NULL);
+
+	if (ways == 0)
+		usage_error("no tables chosen: give --schema, --table, --query or --from-file");
+	if (ways > 1)
+		usage_error("choose tables in one way: by patterns, by --query or by --from-file");
+	if (options.drop_schema && (options.schemas.head == NULL || options.tables.head != NULL))
+		usage_error("--drop-schema needs --schema, and cannot be used with --table");
+	if (options.if_exists && patterns)
+		usage_error("--if-exists applies only to --from-file and --query");
+	if (options.quiet && options.verbose)
+		usage_error("--quiet and --verbose cannot be used together");
+}
+
+int
+main(int argc, char *argv[])
+{
+	const Command *command = NULL;
+	ExitCode result;
+	int code;
+
+	pg_logging_init(argv[0]);
+	if (argc < 2)
+		usage_error("no command given");
+	answer_help_or_version(argv[1]);
+	for (size_t i = 0; i < lengthof(commands); i++)
+		if (strcmp(argv[1], commands[i].name) == 0)
+			command = &commands[i];
+	if (command == NULL)
+	{
+		usage_error("the first argument must be drop, trim or status, not \"%s\"", argv[1]);
+		return EXIT_CANNOT_RUN;
+	}
+	if (argc > 2)
+		answer_help_or_version(argv[2]);
+
+	/* Hide the command from getopt_long(), which names argv[0] in its messages. */
+	argv[1] = argv[0];
+	argv++;
+	argc--;
+	while ((code = getopt_long(argc, argv, "d:f:h:j:n:p:qt:T:U:vwW", long_options, NULL)) != -1)
+	{
+		check_option_applies(command, code);
+		apply_option(code, optarg);
+	}
+	if (optind < argc && options.connection.dbname == NULL)
+		apply_option('d', argv[optind++]);
+	if (optind < argc)
+		usage_error("too many command-line arguments (first is \"%s\")", argv[optind]);
+	if (command->chooses_tables)
+		check_choice();
+
+	catch_signals();
+	result = command->run();
+	if (fflush(stdout) != 0 || ferror(stdout))
+	{
+		pg_log_error("could not write to standard output: %m");
+		return jobs_have_run() ? EXIT_INCOMPLETE : EXIT_CANNOT_RUN;
+	}
+	return result;
+}

@@ -1,0 +1,244 @@
+/*
+ * session.c
+ *		Opens connections and runs queries.
+ *
+ * Every connection has an empty search_path, so our SQL means the same whatever
+ * users have created, and speaks an encoding in which no byte of a wide
+ * character can be taken for a quote.  Text from the user travels only as
+ * parameters.  The names in our DROP and LOCK statements were quoted by the
+ * server.
+ */
+#include "postgres_fe.h"
+
+#include "cli.h"
+#include "jobs.h"
+#include "session.h"
+
+#define OLDEST_SERVER 150000
+
+static char *database_name;
+
+/*
+ * Undoes settings of the role or database that would get in the way.  The one
+ * timeout we set frees our locks if the program is suspended or cut off.
+ */
+static const char settings_sql[] =
+	"SELECT set_config(name, value, false) FROM (VALUES"
+	" ('statement_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'),"
+	" ('idle_in_transaction_session_timeout', '30s'), ('client_min_messages', 'warning'),"
+	" ('default_transaction_isolation', 'read committed'), ('quote_all_identifiers', 'off'),"
+	" ('jit', 'off'), ('max_parallel_workers_per_gather', '0')) AS wanted (name, value) "
+	"WHERE current_setting(name, true) IS NOT NULL";
+
+static void
+choose_encoding(PGconn *conn)
+{
+	const char *encoding = PQparameterStatus(conn, "server_encoding");
+
+	/* These two have no conversion to UTF-8; pass their bytes through. */
+	if (encoding == NULL ||
+		(strcmp(encoding, "SQL_ASCII") != 0 && strcmp(encoding, "MULE_INTERNAL") != 0))
+		encoding = "UTF8";
+	if (PQsetClientEncoding(conn, encoding) != 0)
+		pg_fatal("could not set the client encoding: %s", PQerrorMessage(conn));
+}
+
+/* With several hosts, or after a failover, OIDs could mean something else. */
+static void
+check_same_database(PGconn *conn)
+{
+	static char *first_identity;
+	PGresult *result =
+		run_query(conn,
+				  "SELECT oid || ' ' || extract(epoch FROM pg_postmaster_start_time()),"
+				  " datname FROM pg_database WHERE datname = current_database()",
+				  NULL);
+
+	if (first_identity == NULL)
+	{
+		first_identity = pg_strdup(PQgetvalue(result, 0, 0));
+		database_name = pg_strdup(PQgetvalue(result, 0, 1));
+	}
+	else if (strcmp(first_identity, PQgetvalue(result, 0, 0)) != 0)
+		pg_fatal("a new connection reached a different or restarted server");
+	PQclear(result);
+}
+
+PGconn *
+session_open(void)
+{
+	ConnParams params = options.connection;
+	PGconn *conn;
+
+	/* An empty name leaves the choice to libpq: a service, PGDATABASE or the user's name. */
+	if (params.dbname == NULL)
+		params.dbname = "";
+	conn = connectDatabase(&params, PROGRAM_NAME, false, false, true);
+	if (PQserverVersion(conn) < OLDEST_SERVER)
+		pg_fatal("server version %s is not supported; the oldest supported is %d",
+				 PQparameterStatus(conn, "server_version"), OLDEST_SERVER / 10000);
+	cancel_on_signal(conn);
+	choose_encoding(conn);
+	run_command(conn, settings_sql);
+	check_same_database(conn);
+	return conn;
+}
+
+void
+session_close(PGconn *conn)
+{
+	cancel_on_signal(NULL);
+	PQfinish(conn);
+}
+
+const char *
+session_database(void)
+{
+	return database_name;
+}
+
+/*
+ * Applies --lock-timeout.  A waiter cancels autovacuum only when its
+ * deadlock_timeout expires, so bring that within the wait if we are allowed to.
+ * It also makes us, not the application, the one who finds a deadlock and yields.
+ */
+void
+session_limit_lock_waits(PGconn *conn)
+{
+	char *timeout = psprintf("%d", options.lock_timeout_ms);
+
+	PQclear(run_query(conn,
+					  "SELECT set_config('lock_timeout', $1::int::text, false),"
+					  " (SELECT set_config(name, least(setting::int, $1::int / 2 + 1)::text, false)"
+					  "  FROM pg_settings WHERE name = 'deadlock_timeout'"
+					  "  AND has_parameter_privilege('deadlock_timeout', 'SET'))",
+					  PARAMS(timeout)));
+	pg_free(timeout);
+}
+
+void
+session_require_writable(PGconn *conn)
+{
+	PGresult *result =
+		run_query(conn, "SELECT current_setting('transaction_read_only')::bool", NULL);
+
+	if (field_bool(result, 0, 0))
+		pg_fatal("the server is a standby, or default_transaction_read_only is on");
+	PQclear(result);
+}
+
+static int
+count_params(const char *const *params)
+{
+	int count = 0;
+
+	while (params != NULL && params[count] != NULL)
+		count++;
+	return count;
+}
+
+/* Never returns NULL.  Without parameters, "sql" may hold several statements. */
+PGresult *
+try_query(PGconn *conn, const char *sql, const char *const *params)
+{
+	PGresult *result =
+		params == NULL ? PQexec(conn, sql)
+					   : PQexecParams(conn, sql, count_params(params), NULL, params, NULL, NULL, 0);
+
+	if (result == NULL)
+		result = PQmakeEmptyPGresult(conn, PGRES_FATAL_ERROR);
+	if (result == NULL)
+		pg_fatal("out of memory");
+	return result;
+}
+
+bool
+result_ok(const PGresult *result)
+{
+	ExecStatusType status = PQresultStatus(result);
+
+	return status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_SINGLE_TUPLE;
+}
+
+bool
+result_has_state(const PGresult *result, const char *sqlstate)
+{
+	const char *actual = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+
+	return actual != NULL && strcmp(actual, sqlstate) == 0;
+}
+
+bool
+result_is_lock_failure(const PGresult *result)
+{
+	return result_has_state(result, SQLSTATE_LOCK_NOT_AVAILABLE) ||
+		   result_has_state(result, SQLSTATE_DEADLOCK);
+}
+
+/* Returns the text of an error, for the caller to free. */
+char *
+result_message(const PGconn *conn, const PGresult *result)
+{
+	const char *primary = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+	const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
+
+	if (primary == NULL)
+	{
+		const char *message = PQerrorMessage(conn);
+
+		return pnstrdup(message, strcspn(message, "\n"));
+	}
+	return detail != NULL ? psprintf("%s: %s", primary, detail) : pg_strdup(primary);
+}
+
+PGresult *
+require_ok(const PGconn *conn, PGresult *result)
+{
+	if (!result_ok(result))
+		pg_fatal("query failed: %s", result_message(conn, result));
+	return result;
+}
+
+PGresult *
+run_query(PGconn *conn, const char *sql, const char *const *params)
+{
+	return require_ok(conn, try_query(conn, sql, params));
+}
+
+void
+run_command(PGconn *conn, const char *sql)
+{
+	PQclear(run_query(conn, sql, NULL));
+}
+
+/* Runs a query whose result may be too large to hold. */
+void
+for_each_row(PGconn *conn, const char *sql, const char *const *params, RowCallback callback,
+			 void *context)
+{
+	PGresult *result;
+
+	if (!PQsendQueryParams(conn, sql, count_params(params), NULL, params, NULL, NULL, 0) ||
+		!PQsetSingleRowMode(conn))
+		require_ok(conn, NULL);
+	while ((result = PQgetResult(conn)) != NULL)
+	{
+		if (PQntuples(require_ok(conn, result)) > 0)
+			callback(result, context);
+		PQclear(result);
+	}
+}
+
+/* NULL reads as 0. */
+int64
+field_int(const PGresult *result, int row, int column)
+{
+	return strtoll(PQgetvalue(result, row, column), NULL, 10);
+}
+
+/* NULL reads as false. */
+bool
+field_bool(const PGresult *result, int row, int column)
+{
+	return PQgetvalue(result, row, column)[0] == 't';
+}
