@@ -21,6 +21,6 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 # PGXS would link everything that the server needs, such as libxslt and libpam.
-LIBS := $(filter -lintl -lm,$(LIBS))
+LIBS := $(filter -lpgcommon -lpgport -lintl -lm,$(LIBS))
 
 $(OBJS): $(wildcard $(clidir)*.h)
