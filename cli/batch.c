@@ -154,7 +154,10 @@ script_group(Script *script, GroupId group)
 
 		if (item->status != STATUS_PLANNED)
 			continue;
-		if (script->keyword != NULL && strcmp(keyword, script->keyword) == 0)
+
+		/* DROP OPERATOR CLASS and DROP OPERATOR FAMILY take only one name. */
+		if (script->keyword != NULL && strcmp(keyword, script->keyword) == 0 &&
+			strstr(keyword, "OPERATOR ") == NULL)
 			appendPQExpBuffer(&script->sql, ", %s", item->name);
 		else
 		{
@@ -177,7 +180,9 @@ drop_targets(const Batch *batch, bool *stale)
 	PGresult *error = NULL;
 	uint32 planned = 0;
 
+	/* Our names are qualified, but those in the user's event triggers may not be. */
 	initPQExpBuffer(&script.sql);
+	appendPQExpBufferStr(&script.sql, "SET LOCAL search_path TO DEFAULT;");
 	jobs_lock();
 	for (uint32 i = 0; i < batch->groups.count; i++)
 	{
@@ -187,6 +192,7 @@ drop_targets(const Batch *batch, bool *stale)
 	}
 	jobs_unlock();
 	end_statement(&script);
+	appendPQExpBufferStr(&script.sql, "SET LOCAL search_path = ''");
 
 	*stale = planned != batch->targets;
 	if (!*stale)

@@ -54,7 +54,9 @@ finish_search(const Search *search, const char *option, const char *pattern)
 		return;
 	if (options.strict_names)
 		pg_fatal("%s \"%s\" matches nothing", option, printable(pattern));
-	if (!options.quiet)
+
+	/* A mistyped exclusion costs a table, so --quiet does not hide that. */
+	if (!options.quiet || strcmp(option, "--exclude-table") == 0)
 		pg_log_warning("%s \"%s\" matches nothing", option, printable(pattern));
 }
 

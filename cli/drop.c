@@ -6,6 +6,7 @@
  */
 #include "postgres_fe.h"
 
+#include <termios.h>
 #include <unistd.h>
 
 #include "common/string.h"
@@ -43,6 +44,8 @@ confirm(FILE *terminal)
 {
 	char *answer;
 
+	/* What was typed before the preview appeared is no answer to it. */
+	tcflush(fileno(terminal), TCIFLUSH);
 	report_preview();
 	fputs("Drop them? This cannot be undone. [y/N] ", stderr);
 	fflush(stderr);

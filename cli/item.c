@@ -80,6 +80,33 @@ stop_one(Item *item, Reason reason, ItemId cause, const char *detail)
 	item->detail = detail;
 }
 
+static void
+hold(Vector *stopped, Item *item, ItemId cause)
+{
+	if (item == NULL || !is_planned_target(item))
+		return;
+	stop_one(item, REASON_HELD, cause, NULL);
+	vector_push(stopped, item - plan.items);
+}
+
+/*
+ * The rows of a partitioned table are in its partitions, so to keep it is to
+ * keep them, even if they were chosen.  The exception is a table that stays
+ * only because one of its partitions does.
+ */
+static void
+hold_partitions(Vector *stopped, Item *parent, ItemId cause)
+{
+	if (parent->holds_partitions || node_host(plan.items[cause].node) == parent->node)
+		return;
+	parent->holds_partitions = true;
+	foreach_edge(edge, parent->node)
+	{
+		if (edge->kind == EDGE_PARTITION)
+			hold(stopped, node_item(edge->to), parent - plan.items);
+	}
+}
+
 /* Leaves a target alone, and so also the targets that could go only after it or with it. */
 void
 item_stop(Item *item, Reason reason, ItemId cause, const char *detail)
@@ -94,33 +121,16 @@ item_stop(Item *item, Reason reason, ItemId cause, const char *detail)
 	vector_push(&stopped, item - plan.items);
 	for (uint32 i = 0; i < stopped.count; i++)
 	{
-		ItemId before = stopped.values[i];
+		ItemId current = stopped.values[i];
 
-		for (LinkId id = plan.items[before].first_after; id != 0; id = plan.links[id].next_after)
+		hold_partitions(&stopped, &plan.items[current], plan.items[current].cause);
+		for (LinkId id = plan.items[current].first_after; id != 0; id = plan.links[id].next_after)
 		{
-			ItemId after = plan.links[id].after;
+			Item *after = &plan.items[plan.links[id].after];
 
-			if (plan.items[after].status != STATUS_PLANNED)
-				continue;
-			stop_one(&plan.items[after], REASON_HELD, before, NULL);
-			vector_push(&stopped, after);
+			hold(&stopped, after, current);
+			hold_partitions(&stopped, after, current);
 		}
 	}
 	vector_free(&stopped);
-}
-
-/* The rows of a partitioned table are in its partitions, so to keep it is to keep them. */
-void
-item_hold_partitions(const Item *parent)
-{
-	foreach_edge(edge, parent->node)
-	{
-		Item *child = node_item(edge->to);
-
-		if (edge->kind != EDGE_PARTITION || child == NULL)
-			continue;
-		if (child->status == STATUS_PLANNED)
-			item_stop(child, REASON_HELD, parent - plan.items, NULL);
-		item_hold_partitions(child);
-	}
 }

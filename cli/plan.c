@@ -69,8 +69,8 @@ own_protection(NodeId node)
 }
 
 /*
- * Finds what forbids dropping an object that was not chosen: itself, or what it
- * is a part of.  An excluded table keeps its columns and sequences, but
+ * Finds what forbids dropping an object: itself, or what it is a part or a
+ * partition of.  An excluded table keeps its columns, indexes and sequences, but
  * --cascade may take a foreign key from it.
  */
 static NodeId
@@ -255,10 +255,11 @@ note_possible_victims(void)
 static void
 survey_target(ItemId target)
 {
+	NodeId protector = find_protector(plan.items[target].node);
 	uint32 locks = 0;
 
-	if (nodes[plan.items[target].node].extension)
-		add_obstacle(target, REASON_EXTENSION, plan.items[target].node);
+	if (protector != 0)
+		add_obstacle(target, own_protection(protector), protector);
 	walk_dependents(target);
 	note_possible_victims();
 	for (uint32 i = 0; i < reached.count; i++)
@@ -273,22 +274,6 @@ survey_target(ItemId target)
 		}
 	}
 	plan.items[target].locks = locks;
-}
-
-static void
-apply_obstacles(void)
-{
-	for (uint32 i = 0; i < obstacle_count; i++)
-		item_stop(&plan.items[obstacles[i].target], obstacles[i].reason, obstacles[i].cause, NULL);
-	for (uint32 i = 0; i < obstacle_count; i++)
-	{
-		const Obstacle *obstacle = &obstacles[i];
-
-		/* Sparing one partition is no reason to spare the others that were chosen. */
-		if (obstacle->reason != REASON_EXCLUDED)
-			item_hold_partitions(&plan.items[obstacle->target]);
-	}
-	pg_free(obstacles);
 }
 
 /* Only a target that is really going has victims. */
@@ -321,7 +306,9 @@ plan_build(PGconn *conn, const Choice *choice)
 	for (ItemId target = 1; target < target_end; target++)
 		survey_target(target);
 	describe_items(conn);
-	apply_obstacles();
+	for (uint32 i = 0; i < obstacle_count; i++)
+		item_stop(&plan.items[obstacles[i].target], obstacles[i].reason, obstacles[i].cause, NULL);
+	pg_free(obstacles);
 	plan_order(conn);
 
 	for (ItemId target = 1; target < target_end; target++)

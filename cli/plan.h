@@ -75,6 +75,7 @@ typedef struct Item
 	bool lockable; /* LOCK TABLE works on it */
 	bool cascades; /* its DROP needs CASCADE */
 	bool stale;	   /* it has been found to differ from the preview */
+	bool holds_partitions;
 } Item;
 
 /* In the order in which order.c gives them up to make a group smaller. */
@@ -165,7 +166,6 @@ extern ItemId item_add(NodeId node, Role role);
 extern void item_link(ItemId before, ItemId after, LinkKind kind);
 extern void item_settle(Item *item, Status status);
 extern void item_stop(Item *item, Reason reason, ItemId cause, const char *detail);
-extern void item_hold_partitions(const Item *parent);
 
 /* describe.c */
 extern void describe_items(PGconn *conn);

@@ -54,6 +54,7 @@ typedef enum Fit
 static GroupState *states;
 static GroupId first_waiting;
 static uint32 running_batches;
+static uint32 running_locks;
 static uint32 aside_count;
 static uint32 total_targets;
 
@@ -157,6 +158,10 @@ try_add(Batch *batch, GroupId group, uint32 targets)
 		 (intrusive && batch->targets + targets > intrusive_limit)))
 		fit = FIT_FULL;
 
+	/* A group that is over the budget must not meet another in the lock table. */
+	if (fit == FIT_YES && running_batches > 0 && running_locks + batch->locks > plan.free_locks / 2)
+		fit = batch->groups.count > 0 ? FIT_FULL : FIT_LATER;
+
 	if (fit != FIT_YES)
 	{
 		release_claims(batch, first);
@@ -253,6 +258,7 @@ next_batch(Batch *batch)
 			if (batch->groups.count > 0)
 			{
 				running_batches++;
+				running_locks += batch->locks;
 				return true;
 			}
 			if (running_batches == 0 && first_waiting == plan.group_count)
@@ -416,6 +422,7 @@ finish_batch(Batch *batch, Outcome outcome)
 		record_failure(batch, outcome);
 
 	rest_bystanders(batch);
+	running_locks -= batch->locks;
 	release_claims(batch, 0);
 	running_batches--;
 	jobs_wake();

@@ -173,6 +173,19 @@ advise_on_setup(Findings *findings)
 			   "Connect as a member of pg_monitor to see the paths, the counters and the queue.");
 }
 
+/* The worker may start only with the first deferred drop, so wait for one to fall back. */
+static bool
+worker_is_missing(const Findings *findings)
+{
+	if (field(findings->status, 0, "worker_pid") != NULL)
+		return false;
+	for (int row = 0; row < PQntuples(findings->paths); row++)
+		if (field_is(findings->paths, row, "path", "deferred"))
+			return field_is(findings->paths, row, "active", "t") &&
+				   !field_is(findings->paths, row, "fallbacks", "0");
+	return false;
+}
+
 static void
 advise_on_settings(Findings *findings)
 {
@@ -184,7 +197,7 @@ advise_on_settings(Findings *findings)
 	if (first != NULL && first[0] == 'f')
 		advise(findings, "list_first",
 			   "Move pg_fastdrop to the front of shared_preload_libraries and restart. Until then "
-			   "in-place TRUNCATE and VACUUM are left to the server.");
+			   "in-place TRUNCATE, ON COMMIT DELETE ROWS and VACUUM are left to the server.");
 	if (!findings->enabled)
 		advise(findings, "enable", "Set fastdrop.enabled to on.");
 	if (setting(findings, "fastdrop.disabled_paths")[0] != '\0')
@@ -193,8 +206,7 @@ advise_on_settings(Findings *findings)
 	if (strcmp(setting(findings, "fastdrop.verify"), "on") == 0)
 		advise(findings, "verify",
 			   "Set fastdrop.verify to off. It reads the whole buffer pool after every discard.");
-	if (findings->status != NULL && field(findings->status, 0, "worker_pid") == NULL &&
-		setting(findings, "fastdrop.defer_threshold")[0] != '-')
+	if (worker_is_missing(findings))
 		advise(findings, "no_worker",
 			   "fastdrop.defer_threshold is set but no worker is running, so drops are finished "
 			   "in place. On a primary, check max_worker_processes and the server log.");

@@ -73,8 +73,6 @@ note_difference(Item *item, const char *present_name, bool name_reused)
 	item->lockable = false;
 	item->stale = true;
 	item_stop(item, reason, 0, detail);
-	if (is_target(item))
-		item_hold_partitions(item);
 }
 
 static void

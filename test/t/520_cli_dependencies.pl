@@ -88,6 +88,15 @@ for my $case (
 	[ 'an excluded partition keeps its parents', '', '-n p -T p.leaf', 'leaf mid top' ],
 	[ 'and the partitions that were not chosen', '', '-t p.top -T p.leaf', $whole ],
 	[ 'a parent in use is not emptied', 'CREATE VIEW p.v AS TABLE p.top', '-n p', "$whole v" ],
+	[
+		'nor one whose user is chosen but stays',
+		'CREATE VIEW p.v AS TABLE p.top; CREATE VIEW keep.p AS TABLE p.v',
+		'-n p --drop-schema', "$whole v"
+	],
+	[
+		'nor one that an excluded view needs', 'CREATE VIEW p.v AS TABLE p.top',
+		'-n p -T p.v --cascade', "$whole v"
+	],
 	[ 'a partition in use stays', 'CREATE VIEW p.v AS TABLE p.old', '-n p', 'old top v' ],
 	[
 		'a foreign key to the parent holds a partition',
@@ -106,6 +115,12 @@ for my $case (
 	is(relations('p') . ($run->{err} =~ /rolled back/ ? $run->{err} : ''), $remaining, $name);
 }
 
+sql("$family ALTER EXTENSION plpgsql ADD TABLE p.top");
+is_deeply(
+	outcomes(drop_tables(qw(-t p.leaf))),
+	{ 'p.leaf' => 'extension' },
+	'a table of an extension keeps its partitions');
+
 sql(q{
 	CREATE SCHEMA s;
 	CREATE TYPE s.mood AS ENUM ('ok'); CREATE DOMAIN s.positive AS int CHECK (VALUE > 0);
@@ -121,11 +136,13 @@ sql(q{
 	CREATE FUNCTION s.fire() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN END';
 	CREATE TRIGGER fire BEFORE INSERT ON s.t EXECUTE FUNCTION s.fire();
 	CREATE PROCEDURE s."odd; name"(a int, OUT b int) LANGUAGE sql AS 'SELECT 1';
-	CREATE AGGREGATE s.tally(*) (sfunc = int8inc, stype = int8);
+	CREATE AGGREGATE s.tally(*) (sfunc = int8inc, stype = int8, initcond = 0);
 	CREATE OPERATOR s.=== (function = int4eq, leftarg = int, rightarg = int);
 	CREATE OPERATOR s.!! (function = int4um, rightarg = int);
 	CREATE OPERATOR CLASS s.ops FOR TYPE int USING hash
 		AS OPERATOR 1 s.===, FUNCTION 1 hashint4(int);
+	CREATE OPERATOR FAMILY s.more USING hash;
+	CREATE OPERATOR FAMILY s.most USING btree;
 	CREATE TEXT SEARCH DICTIONARY s.words (template = simple);
 	CREATE TEXT SEARCH CONFIGURATION s.config (copy = simple);
 	CREATE CONVERSION s.conv FOR 'LATIN1' TO 'UTF8' FROM iso8859_1_to_utf8;
@@ -151,8 +168,9 @@ is_deeply(
 
 make_tables('f', 9);
 sql(q{
+	CREATE TABLE vetoed AS SELECT 'f.t4' AS name;
 	CREATE FUNCTION veto() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
-		IF EXISTS (SELECT FROM pg_event_trigger_dropped_objects() WHERE object_identity = 'f.t4')
+		IF EXISTS (SELECT FROM pg_event_trigger_dropped_objects() JOIN vetoed v ON object_identity = v.name)
 		THEN RAISE 'not this one'; END IF; END $$;
 	CREATE EVENT TRIGGER veto ON sql_drop EXECUTE FUNCTION veto()});
 $run = program(qw(drop -n f --yes));
