@@ -314,6 +314,8 @@ compat_failsafe_applies(TransactionId relfrozenxid, MultiXactId relminmxid)
 static inline void
 compat_start_cost_delay(void)
 {
+	/* A parallel VACUUM that failed leaves this pointing into memory that is gone. */
+	VacuumSharedCostBalance = NULL;
 	VacuumCostBalance = 0;
 #if PG_VERSION_NUM < 160000
 	VacuumCostActive = VacuumCostDelay > 0;
