@@ -7,6 +7,8 @@
 #
 #   fd_run_driver OUT COUNT PROGRAM ARGS...   pg_regress or its twin, on COUNT tests
 #   fd_run_tap PG_REGRESS MODULES TEST...     prove, in the current directory
+#   fd_enter_tests                            install test/module, and enter a copy of test/
+#   fd_run_own_tap TEST...                    prove, on files of that copy
 #   fd_finish_cluster NAME LOG                stop a cluster and save its log
 #   fd_conclude NAME DIR                      keep DIR's logs if need be; print the totals
 
@@ -43,6 +45,34 @@ fd_run_tap() {
 	skips=$(grep -Ec '(^|\.\. )skipped: ' tap.log) || true
 	FD_SKIPPED=$((FD_SKIPPED + skips))
 	fd_tally $(($# - skips)) "$(grep -Ec '(^|\.\. )ok +[0-9.]+ m?s' tap.log)" "$status"
+}
+
+fd_drivers_dir() {
+	echo "$(dirname "$(fd_config pgxs)")/../test"
+}
+
+# The unprivileged user may be unable to read the checkout.
+fd_enter_tests() {
+	fd_install test/module
+	cp -R "$FD_ROOT/test" "$FD_WORK/test"
+	fd_user_dir "$FD_WORK/test"
+	cd "$FD_WORK/test" || exit
+}
+
+# Some builds of the server lack the TAP modules.  Those of 15 drive 16 to 18.
+fd_tap_modules() {
+	local dir
+	for dir in "$(fd_drivers_dir)/perl" /usr/lib/postgresql/*/lib/pgxs/src/test/perl; do
+		if [[ -f $dir/PostgreSQL/Test/Cluster.pm ]]; then
+			echo "$dir"
+			return
+		fi
+	done
+}
+
+fd_run_own_tap() {
+	[[ -n $(fd_tap_modules) ]] || fd_install_server
+	fd_run_tap "$(fd_drivers_dir)/regress/pg_regress" "$(fd_tap_modules)" "$@"
 }
 
 # A background process can crash, or the shutdown checkpoint fail, unseen by any test.

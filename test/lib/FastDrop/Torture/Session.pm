@@ -1,0 +1,52 @@
+# A psql that runs a script in the background until its server crashes.
+#
+# It never ends by itself, so its backend is always there to be killed.
+
+package FastDrop::Torture::Session;
+
+use strict;
+use warnings;
+
+use IPC::Run;
+use PostgreSQL::Test::Utils;
+
+# Errors do not stop a script unless it sets ON_ERROR_STOP.
+sub new
+{
+	my ($class, $node, $name, $connection, $script) = @_;
+	my $stem = "$PostgreSQL::Test::Utils::log_path/" . $node->name . "_$name";
+
+	# Named so as to be kept with the servers' logs.
+	my ($in, $out, $err) = map { "$stem.$_.log" } qw(in out err);
+
+	unlink $in, $out, $err;
+	append_to_file($in, "\\echo connected\n$script\n"
+		  . "RESET statement_timeout;\nSELECT pg_sleep(86400);\n");
+	my $process = IPC::Run::start(
+		[ 'psql', '-XAtq', '-f', $in, '-d', $node->connstr . " application_name=torture $connection" ],
+		'<', '/dev/null', '>', $out, '2>', $err);
+
+	return bless { process => $process, out => $out, err => $err }, $class;
+}
+
+sub output
+{
+	my ($self) = @_;
+	return slurp_file($self->{out});
+}
+
+sub errors
+{
+	my ($self) = @_;
+	return slurp_file($self->{err});
+}
+
+sub finish
+{
+	my ($self) = @_;
+
+	$self->{process}->finish;
+	return;
+}
+
+1;

@@ -1,0 +1,230 @@
+# The SQL of the torture run, and a model of what it must leave.
+#
+# An operation changes the model and returns the statements that do the same to
+# the database.  The model is { TABLE => { BATCH => ROWS } }.  No batch number
+# is used twice, so a row that comes back from the dead matches nothing.
+#
+# With a pool of 128MB, a small table is discarded by lookups and a large one by
+# a pass.  Each row fills a page, which makes many pages for little WAL.
+
+package FastDrop::Torture::Workload;
+
+use strict;
+use warnings;
+
+use Exporter qw(import);
+use List::Util qw(max);
+
+our @EXPORT_OK = qw(pick schema_sql contents_sql describe_model table_names
+  random_operation every_operation after_crash);
+
+my $LARGE_ROWS = 1100;
+my $last_batch = 0;
+
+# Table "b" has a TOAST table, "c" has no index, and "u" is unlogged.
+my %definitions = (
+	a => 'TABLE %s (batch int, n int, body char(450), PRIMARY KEY (batch, n))',
+	b => 'TABLE %s (batch int, n int, body text, PRIMARY KEY (batch, n))',
+	c => 'TABLE %s (batch int, n int, body char(450))',
+	u => 'UNLOGGED TABLE %s (batch int, n int, body char(450))');
+
+sub pick
+{
+	my @choices = @_;
+	return $choices[ rand @choices ];
+}
+
+sub table_names
+{
+	my @names = sort keys %definitions;
+	return @names;
+}
+
+sub schema_sql
+{
+	return q{
+		CREATE TABLE ledger (client text PRIMARY KEY, operation int);
+		CREATE FUNCTION body(batch int, n int) RETURNS text LANGUAGE sql IMMUTABLE
+			RETURN repeat(md5(batch || ' ' || n), 14);
+		CREATE PROCEDURE expect_rows(t regclass, expected bigint) LANGUAGE plpgsql AS $$
+		DECLARE
+			actual bigint;
+		BEGIN
+			EXECUTE format('SELECT count(*) FROM %s', t) INTO actual;
+			ASSERT actual = expected, format('%s has %s rows, not %s', t, actual, expected);
+		END $$};
+}
+
+# Prints what describe_model() does, if the clients' tables match their models.
+sub contents_sql
+{
+	return q{
+		SELECT format('SELECT %L', c.oid::regclass),
+			   CASE WHEN relpersistence = 'p' OR NOT pg_is_in_recovery() THEN format($$
+				   SELECT %1$L, batch, count(*), count(DISTINCT n), max(n),
+						  bool_and(left(body, 448) = body(batch, n))
+				   FROM %1$s GROUP BY batch$$, c.oid::regclass) END
+		FROM pg_class c
+		WHERE relkind = 'r' AND relnamespace::regnamespace::text LIKE 'client%' \gexec};
+}
+
+sub describe_model
+{
+	my ($schema, $model) = @_;
+	my @lines;
+
+	for my $table (keys %$model)
+	{
+		push @lines, "$schema.$table";
+		while (my ($batch, $rows) = each %{ $model->{$table} })
+		{
+			push @lines, "$schema.$table|$batch|$rows|$rows|$rows|t";
+		}
+	}
+	return @lines;
+}
+
+sub after_crash
+{
+	my ($model) = @_;
+
+	$model->{u} = {} if $model->{u};
+	return;
+}
+
+sub _create
+{
+	my ($model, $table) = @_;
+
+	return if $model->{$table};
+	$model->{$table} = {};
+	return sprintf("CREATE $definitions{$table} WITH (fillfactor = 10)", $table),
+	  $table eq 'b' ? 'ALTER TABLE b ALTER body SET STORAGE external' : ();
+}
+
+sub _fill
+{
+	my ($model, $table, $rows) = @_;
+	my @create = _create($model, $table);
+	my $batch = ++$last_batch;
+	my $padding = $table eq 'b' ? " || repeat('x', (n % 20 = 1)::int * 3000)" : '';
+
+	$model->{$table}{$batch} = $rows;
+	return @create, "INSERT INTO $table SELECT $batch, n, body($batch, n)$padding "
+	  . "FROM generate_series(1, $rows) n";
+}
+
+sub _drop
+{
+	my ($model, @tables) = @_;
+	my @present = grep { delete $model->{$_} } @tables;
+
+	return @present ? 'DROP TABLE ' . join(', ', @present) : ();
+}
+
+sub _truncate
+{
+	my ($model, $table) = @_;
+	my @create = _create($model, $table);
+
+	$model->{$table} = {};
+	return @create, "TRUNCATE $table";
+}
+
+# Empty the tail by deleting most of the latest batch.
+sub _delete_tail
+{
+	my ($model, $table) = @_;
+	my $batch = max(keys %{ $model->{$table} // {} }) // return;
+	my $kept = $model->{$table}{$batch} = int($model->{$table}{$batch} / 10);
+
+	delete $model->{$table}{$batch} if $kept == 0;
+	return "DELETE FROM $table WHERE batch = $batch AND n > $kept";
+}
+
+sub _temporary
+{
+	my ($rows) = @_;
+	my $fill = "INSERT INTO scratch SELECT n, body(0, n) FROM generate_series(1, $rows) n";
+
+	return 'CREATE TEMP TABLE scratch (n int PRIMARY KEY, body char(450)) '
+	  . 'WITH (fillfactor = 10) ON COMMIT DELETE ROWS',
+	  'BEGIN', $fill, "CALL expect_rows('scratch', $rows)", 'COMMIT',
+	  "CALL expect_rows('scratch', 0)", $fill, 'DROP TABLE scratch';
+}
+
+# Each takes the model, a table, a number of rows and whether the server is stock.
+# It returns the statements of a transaction, and any that are to follow it.
+my %operations = (
+	refill => sub { return [ _fill(@_) ] },
+	drop => sub { return [ _drop(@_[ 0, 1 ]) ] },
+	drop_all => sub { return [ _drop($_[0], table_names()) ] },
+	replace => sub { return [ _drop(@_[ 0, 1 ]), _fill(@_) ] },
+	truncate => sub { return [ _truncate(@_), _fill(@_) ] },
+	truncate_in_place => sub {
+		return [ _truncate(@_), _fill(@_), _truncate(@_), _fill(@_[ 0, 1 ], 7) ];
+	},
+	savepoint => sub {
+		my ($model, $table) = @_;
+		my $undone = $model->{$table} ? { $table => {} } : {};
+
+		return [
+			'SAVEPOINT s', _truncate($undone, $table), _fill($undone, @_[ 1, 2 ]),
+			'ROLLBACK TO s', _fill($model, $table, 3)
+		];
+	},
+	vacuum => sub { return [ _fill(@_), _delete_tail(@_) ], ["VACUUM $_[1]"] },
+	trim => sub {
+		my (undef, $table, $rows, $stock) = @_;
+
+		# Only a cut in one piece is large enough for a pass.
+		return [ _fill(@_), _delete_tail(@_) ], $stock ? ["VACUUM $table"] : [
+			"VACUUM (TRUNCATE false) $table",
+			'SET fastdrop.trim_lock_time = ' . ($rows == $LARGE_ROWS ? 0 : 1),
+			"CALL fastdrop.trim('$table')"
+		];
+	},
+	temporary => sub { return [], [ _temporary($_[2]) ] });
+
+# An operation is { statements, afterwards, commits, model }, the last as it leaves it.
+sub _operation
+{
+	my ($before, $name, $commits, @arguments) = @_;
+	my $model = { map { $_ => { %{ $before->{$_} } } } keys %$before };
+	my ($statements, $afterwards) = $operations{$name}->($model, @arguments);
+
+	return {
+		statements => $statements,
+		afterwards => $commits && $afterwards || [],
+		commits => $commits,
+		model => $commits ? $model : $before
+	};
+}
+
+sub random_operation
+{
+	my ($model, $stock) = @_;
+
+	return _operation(
+		$model, pick(sort keys %operations), rand() > 0.15,
+		pick(table_names()), rand() < 0.08 ? $LARGE_ROWS : 1 + int(rand 60), $stock);
+}
+
+# A sequence that, run alone, takes every path by lookups and by a pass.
+sub every_operation
+{
+	my ($model, $stock) = @_;
+	my @sequence;
+
+	for my $rows (20, $LARGE_ROWS)
+	{
+		for my $name (qw(trim truncate_in_place temporary refill drop))
+		{
+			push @sequence, _operation($model, $name, 1, 'a', $rows, $stock);
+			$model = $sequence[-1]{model};
+		}
+	}
+	return @sequence;
+}
+
+1;
