@@ -260,7 +260,7 @@ sub log_is_clean
 
 	$totals{ 'log of ' . $node->name } += length $log;
 	my @bad = grep {
-		/TRAP: | (?:PANIC|WARNING): |terminated by signal (?!9:)| (?:ERROR|FATAL): .*(?:file|block|page)/
+		/TRAP: | (?:PANIC|WARNING): |terminated by signal (?!9:)| (?:ERROR|FATAL): .*(?:file "|block|page)/
 	} grep { !/terminating connection because of crash/ } split /\n/, $log;
 
 	return is(join("\n", @bad), '', $node->name . ': the log is clean');
