@@ -274,6 +274,11 @@ compat_may_vacuum(Oid relid, bool shared)
 #endif
 }
 
+/* The same test, with the warning. */
+#if PG_VERSION_NUM < 170000
+#define vacuum_is_permitted_for_relation vacuum_is_relation_owner
+#endif
+
 /* Would a VACUUM with no TRUNCATE option truncate this relation? */
 static inline bool
 compat_vacuum_truncates(Relation rel)

@@ -12,7 +12,7 @@
  * methods that are all correct, so being off by a factor of two costs little.
  * The "crossover" rows of bench/ time a lookup and a descriptor on a full pool.
  */
-#define COST_LOOKUP 40		 /* one probe of a mapping table */
+#define COST_LOOKUP 64		 /* one probe of a mapping table */
 #define COST_SIZING 3000	 /* four stat() calls, and the probes past the ends */
 #define COST_LOCAL_MISS 2000 /* opening a file and advising the kernel */
 #define COST_ZERO_PAGE 200	 /* clearing a page that is not in the processor's cache */

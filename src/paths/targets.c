@@ -30,6 +30,7 @@ target_describe(Oid relid, Target *target)
 		.toast = form->reltoastrelid,
 		.name = form->relname,
 		.relkind = form->relkind,
+		.pages = Max(form->relpages, 0),
 		.permitted = compat_may_vacuum(relid, form->relisshared),
 		.other_temp = form->relpersistence == RELPERSISTENCE_TEMP &&
 					  !isTempOrTempToastNamespace(form->relnamespace),

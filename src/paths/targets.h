@@ -13,6 +13,7 @@ typedef struct Target
 	Oid toast;
 	NameData name;
 	char relkind;
+	int64 pages;	 /* as of the last VACUUM or ANALYZE */
 	bool permitted;	 /* may the current user vacuum it? */
 	bool other_temp; /* is it another session's temporary table? */
 	bool foreign_am; /* has it storage that is not a plain heap? */

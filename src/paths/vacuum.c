@@ -2,54 +2,33 @@
  * vacuum.c
  *		Plain VACUUM, with our trim in place of its truncation.
  *
- * The statement is run in three parts.  The server vacuums, with truncation
- * off, and raises every error and warning.  We trim the same tables.  Then the
- * server analyzes them if that was asked for, so that its sample is not spent
- * on empty pages.
+ * The tables are taken in groups, and each group in three parts.  The server
+ * vacuums, with truncation off, and raises every error and warning.  We trim.
+ * Then the server analyzes if that was asked for, so that its sample is not
+ * spent on empty pages.
  *
  * Whenever we could not trim a table that the server might truncate, the
  * statement goes to the server untouched.
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "paths/paths.h"
 #include "paths/targets.h"
+#include "paths/vacuum.h"
+#include "settings.h"
 #include "storage/trim.h"
-#include "storage/truncate.h"
 
-typedef struct Vacuum
-{
-	bool verbose;
-	bool skip_locked;
-	bool analyze;
-	bool full;
-	bool process_main;
-	bool process_toast;
-	bool only_database_stats;
-	bool truncate;
-	bool truncate_given;
-
-	List *tables; /* VacuumTables, in the server's order */
-	const char *doubt;
-} Vacuum;
-
-typedef struct VacuumTable
-{
-	Oid relid;
-	List *columns; /* to analyze */
-	bool trim_main;
-	bool trim_toast;
-} VacuumTable;
+/*
+ * A group ends when it has this many pages, so that a large table is finished
+ * before the next is begun.  Small tables share a group because each call of
+ * the server costs a new ring of buffers and a scan of pg_class.
+ */
+#define GROUP_PAGES 16384
+#define GROUP_PAGES_PER_CATALOG_PAGE 8
 
 static bool
 option_is(const DefElem *option, const char *name)
@@ -91,110 +70,17 @@ read_options(Vacuum *vacuum, const VacuumStmt *stmt)
 	}
 }
 
-/* List a relation if the server is going to vacuum it.  It does the warning when it is not. */
-static void
-add_table(Vacuum *vacuum, Oid relid, List *columns)
-{
-	VacuumTable *table;
-	Target target;
-	Target toast;
-
-	if (!target_describe(relid, &target) || !target_is_vacuumable(&target) || !target.permitted ||
-		target.other_temp)
-		return;
-	if (target.foreign_am)
-		vacuum->doubt = REASON_NOT_HEAP;
-
-	/* The failsafe is judged now, because vacuuming removes its cause. */
-	table = palloc(sizeof(VacuumTable));
-	*table = (VacuumTable){
-		.relid = relid,
-		.columns = columns,
-		.trim_main =
-			vacuum->process_main && target.relkind != RELKIND_PARTITIONED_TABLE && !target.failsafe,
-		.trim_toast =
-			vacuum->process_toast && target_describe(target.toast, &toast) && !toast.failsafe,
-	};
-	vacuum->tables = lappend(vacuum->tables, table);
-}
-
-/* Like expand_vacuum_rel(), and with its lock.  Returns false if the name is unknown. */
-static bool
-add_named_table(Vacuum *vacuum, const VacuumRelation *named)
-{
-	Oid relid;
-	List *family;
-	ListCell *cell;
-	bool expand;
-
-	if (named->relation == NULL || OidIsValid(named->oid))
-		return false;
-	relid = RangeVarGetRelidExtended(named->relation, AccessShareLock,
-									 RVR_MISSING_OK | (vacuum->skip_locked ? RVR_SKIP_LOCKED : 0),
-									 NULL, NULL);
-	if (!OidIsValid(relid))
-		return vacuum->skip_locked;
-
-	expand = VACUUM_INCLUDES_CHILDREN ? named->relation->inh
-									  : get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE;
-	family = expand ? find_all_inheritors(relid, NoLock, NULL) : list_make1_oid(relid);
-	foreach(cell, family)
-		add_table(vacuum, lfirst_oid(cell), named->va_cols);
-	list_free(family);
-	UnlockRelationOid(relid, AccessShareLock);
-	return true;
-}
-
-static void
-add_all_tables(Vacuum *vacuum)
-{
-	Relation catalog = table_open(RelationRelationId, AccessShareLock);
-	TableScanDesc scan = table_beginscan_catalog(catalog, 0, NULL);
-	HeapTuple tuple;
-
-	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
-	{
-		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
-
-		if (form->relkind == RELKIND_RELATION || form->relkind == RELKIND_MATVIEW ||
-			form->relkind == RELKIND_PARTITIONED_TABLE)
-			add_table(vacuum, form->oid, NIL);
-	}
-	table_endscan(scan);
-	table_close(catalog, AccessShareLock);
-}
-
-/* Work out which tables the statement covers.  Returns false to leave it to the server. */
-static bool
-list_tables(Vacuum *vacuum, const VacuumStmt *stmt)
-{
-	ListCell *cell;
-
-	/* A library loaded before us may turn the statement into work on tables of its own. */
-	if (!fastdrop_loaded_first)
-		vacuum->doubt = REASON_NOT_FIRST;
-	else if (stmt->rels == NIL)
-		add_all_tables(vacuum);
-
-	foreach(cell, stmt->rels)
-	{
-		if (vacuum->doubt == NULL && !add_named_table(vacuum, lfirst_node(VacuumRelation, cell)))
-			return false;
-	}
-	if (vacuum->doubt != NULL)
-		count_fallback(PATH_TRIM, vacuum->doubt);
-	return vacuum->doubt == NULL;
-}
-
 /* We are loaded first, so no hook stands between us and the server. */
 static void
 run_on_server(const UtilityCall *call, VacuumStmt *stmt)
 {
+	MemoryContext caller = CurrentMemoryContext;
 	PlannedStmt pstmt = *call->pstmt;
 
 	pstmt.utilityStmt = (Node *) stmt;
 	standard_ProcessUtility(&pstmt, call->query, false, call->context, call->params,
 							call->environment, call->dest, call->completion);
+	MemoryContextSwitchTo(caller);
 }
 
 static DefElem *
@@ -204,16 +90,20 @@ option_off(const char *name)
 }
 
 static void
-vacuum_without_truncating(const UtilityCall *call, const Vacuum *vacuum, VacuumStmt *stmt)
+vacuum_group(const UtilityCall *call, const VacuumStmt *original, List *group)
 {
+	VacuumStmt *stmt = makeNode(VacuumStmt);
 	ListCell *cell;
 
-	stmt->options = lappend(stmt->options, option_off("truncate"));
-	if (vacuum->analyze)
+	stmt->is_vacuumcmd = true;
+	stmt->options = list_concat_copy(original->options,
+									 list_make2(option_off("truncate"), option_off("analyze")));
+	foreach(cell, group)
 	{
-		stmt->options = lappend(stmt->options, option_off("analyze"));
-		foreach(cell, stmt->rels)
-			lfirst_node(VacuumRelation, cell)->va_cols = NIL;
+		const VacuumTable *table = lfirst(cell);
+
+		if (table->for_server != NULL)
+			stmt->rels = lappend(stmt->rels, table->for_server);
 	}
 	run_on_server(call, stmt);
 }
@@ -232,7 +122,7 @@ static void
 trim_heap(const Vacuum *vacuum, Oid relid, Oid rights_relid)
 {
 	TrimOptions options = {
-		.patience = vacuum->skip_locked ? PATIENCE_NONE : PATIENCE_RETRY,
+		.patience = vacuum->skip_locked ? PATIENCE_NONE : PATIENCE_IF_TAIL,
 		.obey_vacuum_truncate = !vacuum->truncate_given,
 		.only_if_worthwhile = true,
 		.next_transaction = next_transaction,
@@ -253,12 +143,12 @@ trim_heap(const Vacuum *vacuum, Oid relid, Oid rights_relid)
 }
 
 static void
-trim_tables(const Vacuum *vacuum)
+trim_group(const Vacuum *vacuum, List *group)
 {
 	ListCell *cell;
 
 	next_transaction();
-	foreach(cell, vacuum->tables)
+	foreach(cell, group)
 	{
 		const VacuumTable *table = lfirst(cell);
 		Target target;
@@ -272,10 +162,23 @@ trim_tables(const Vacuum *vacuum)
 
 /* Tables go by OID and without a name, so that the server does not warn about one twice. */
 static void
-analyze_tables(const UtilityCall *call, const Vacuum *vacuum, const VacuumStmt *original)
+analyze_group(const UtilityCall *call, const VacuumStmt *original, List *group)
 {
 	VacuumStmt *stmt = makeNode(VacuumStmt);
 	ListCell *cell;
+
+	foreach(cell, group)
+	{
+		const VacuumTable *table = lfirst(cell);
+
+		if (table->analyze)
+			stmt->rels =
+				lappend(stmt->rels, makeVacuumRelation(NULL, table->relid, table->columns));
+	}
+
+	/* An empty list would mean the whole database. */
+	if (stmt->rels == NIL)
+		return;
 
 	foreach(cell, original->options)
 	{
@@ -285,18 +188,43 @@ analyze_tables(const UtilityCall *call, const Vacuum *vacuum, const VacuumStmt *
 			option_is(option, "buffer_usage_limit"))
 			stmt->options = lappend(stmt->options, option);
 	}
-	foreach(cell, vacuum->tables)
-	{
-		const VacuumTable *table = lfirst(cell);
 
-		stmt->rels = lappend(stmt->rels, makeVacuumRelation(NULL, table->relid, table->columns));
-	}
-
-	/* Given several tables, the server pops the snapshot itself. */
+	/* Given several tables, the server pops the snapshot and commits by itself. */
 	PushActiveSnapshot(GetTransactionSnapshot());
 	run_on_server(call, stmt);
 	if (ActiveSnapshotSet())
 		PopActiveSnapshot();
+	next_transaction();
+}
+
+static void
+run_in_groups(const UtilityCall *call, const Vacuum *vacuum, const VacuumStmt *stmt)
+{
+	Target catalog = {0};
+	List *group = NIL;
+	int64 pages = 0;
+	ListCell *cell;
+
+	(void) target_describe(RelationRelationId, &catalog);
+	foreach(cell, vacuum->tables)
+	{
+		VacuumTable *table = lfirst(cell);
+		const ListCell *next = lnext(vacuum->tables, cell);
+
+		group = lappend(group, table);
+		pages += table->pages;
+		if (next != NULL &&
+			(pages < Max(GROUP_PAGES, catalog.pages * GROUP_PAGES_PER_CATALOG_PAGE) ||
+			 ((const VacuumTable *) lfirst(next))->for_server == NULL))
+			continue;
+
+		vacuum_group(call, stmt, group);
+		trim_group(vacuum, group);
+		analyze_group(call, stmt, group);
+		list_free(group);
+		group = NIL;
+		pages = 0;
+	}
 }
 
 /* Run the statement and return true, or return false having changed nothing. */
@@ -322,17 +250,9 @@ vacuum_then_trim(const UtilityCall *call)
 	memory = AllocSetContextCreate(PortalContext, "pg_fastdrop vacuum", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(memory);
 	stmt = copyObject(stmt);
-	taken = list_tables(&vacuum, stmt);
+	taken = vacuum_list_tables(&vacuum, stmt);
 	if (taken)
-	{
-		vacuum_without_truncating(call, &vacuum, copyObject(stmt));
-		MemoryContextSwitchTo(memory);
-		trim_tables(&vacuum);
-
-		/* An empty list would mean the whole database. */
-		if (vacuum.analyze && vacuum.tables != NIL)
-			analyze_tables(call, &vacuum, stmt);
-	}
+		run_in_groups(call, &vacuum, stmt);
 	MemoryContextSwitchTo(taken ? CurTransactionContext : caller);
 	MemoryContextDelete(memory);
 	return taken;

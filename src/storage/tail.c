@@ -133,6 +133,15 @@ scan_chunk(Tail *tail, Relation rel, BufferAccessStrategy ring, BlockNumber firs
 		oscache_evict(rel, first, end);
 }
 
+/* Is the last page empty just now?  This needs only AccessShareLock, and proves nothing. */
+bool
+tail_is_possible(Relation rel)
+{
+	BlockNumber nblocks = RelationGetNumberOfBlocks(rel);
+
+	return nblocks > 0 && inspect_page(ReadBuffer(rel, nblocks - 1)).empty;
+}
+
 /* The first pass.  The bitmap is allocated in the current memory context. */
 void
 tail_find(Tail *tail, Relation rel, BufferAccessStrategy ring, TrimProgress *progress)

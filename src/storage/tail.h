@@ -22,6 +22,7 @@ typedef struct Tail
 	Size trusted_size;
 } Tail;
 
+extern bool tail_is_possible(Relation rel);
 extern void tail_find(Tail *tail, Relation rel, BufferAccessStrategy ring, TrimProgress *progress);
 extern BlockNumber tail_recheck(const Tail *tail, Relation rel, BufferAccessStrategy ring,
 								BlockNumber end, BlockNumber goal, double milliseconds,

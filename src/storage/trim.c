@@ -62,16 +62,16 @@ pause_for(long milliseconds)
 	CHECK_FOR_INTERRUPTS();
 }
 
-/* Take a lock without joining its queue, where everyone who came later would wait behind us. */
+/* Take the exclusive lock without joining its queue, where all who came later would wait behind us. */
 static bool
-lock_when_free(Oid relid, LOCKMODE mode, double patience)
+lock_when_free(Oid relid)
 {
 	instr_time started;
 
 	INSTR_TIME_SET_CURRENT(started);
-	while (!ConditionalLockRelationOid(relid, mode))
+	while (!ConditionalLockRelationOid(relid, AccessExclusiveLock))
 	{
-		if (milliseconds_since(started) >= patience)
+		if (milliseconds_since(started) >= LOCK_PATIENCE_MS)
 			return false;
 		pause_for(LOCK_RETRY_MS);
 	}
@@ -177,7 +177,7 @@ take_step(Trim *trim)
 
 	set_phase(trim, PHASE_WAITING);
 	probe("trim-before-lock");
-	if (lock_when_free(trim->relid, AccessExclusiveLock, LOCK_PATIENCE_MS))
+	if (lock_when_free(trim->relid))
 	{
 		obstructed = cut_slices(trim, rel);
 
@@ -247,20 +247,38 @@ scan_and_cut(Trim *trim, Relation rel)
 	UnlockRelationIdForSession(&lock, ShareUpdateExclusiveLock);
 }
 
+static bool
+may_have_tail(Oid relid)
+{
+	Relation rel;
+	bool possible;
+
+	/* Whoever keeps even readers out is rewriting, emptying or dropping the table. */
+	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+		return false;
+	rel = try_relation_open(relid, NoLock);
+	possible =
+		rel != NULL && is_plain_heap(rel) && !RELATION_IS_OTHER_TEMP(rel) && tail_is_possible(rel);
+	if (rel != NULL)
+		relation_close(rel, NoLock);
+	UnlockRelationOid(relid, AccessShareLock);
+	return possible;
+}
+
 /* Lock and open the relation, or return NULL if it is busy, gone or not for us to trim. */
 static Relation
-open_for_trim(Trim *trim, Oid rights_relid)
+open_for_trim(const Trim *trim, Oid rights_relid)
 {
 	TrimPatience patience = trim->options->patience;
 	Relation rel;
 
-	if (patience == PATIENCE_QUEUE)
-		LockRelationOid(trim->relid, ShareUpdateExclusiveLock);
-	else if (!lock_when_free(trim->relid, ShareUpdateExclusiveLock,
-							 patience == PATIENCE_RETRY ? LOCK_PATIENCE_MS : 0))
+	/* Queueing for this lock holds up no reader or writer, and makes an autovacuum give way. */
+	if (!ConditionalLockRelationOid(trim->relid, ShareUpdateExclusiveLock))
 	{
-		trim->result->stop_reason = STOP_LOCKED;
-		return NULL;
+		if (patience == PATIENCE_NONE ||
+			(patience == PATIENCE_IF_TAIL && !may_have_tail(trim->relid)))
+			return NULL;
+		LockRelationOid(trim->relid, ShareUpdateExclusiveLock);
 	}
 
 	/* The caller checked all this, but without the lock. */

@@ -11,7 +11,7 @@
 typedef enum TrimPatience
 {
 	PATIENCE_NONE,
-	PATIENCE_RETRY,
+	PATIENCE_IF_TAIL, /* queue, unless the relation plainly has no empty tail */
 	PATIENCE_QUEUE
 } TrimPatience;
 
