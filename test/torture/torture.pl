@@ -112,14 +112,21 @@ sub pause_sql
 	return sprintf 'SELECT pg_sleep(%.3f)', rand $longest;
 }
 
+# Returns once the pool is full.
+sub start_evictor
+{
+	my $evictor = repeated($primary, 'evictor', 'template1',
+		sub { "EXPLAIN (ANALYZE, BUFFERS) SELECT pg_prewarm('ballast');\n" . pause_sql(0.1) });
+
+	await('the pool to fill', sub { $evictor->output =~ /Execution Time/ });
+	return $evictor;
+}
+
 # These change no rows, and their errors, such as a missing table, do not matter.
 sub start_background
 {
-	my @sessions = repeated($primary, 'evictor', 'template1',
-		sub { "EXPLAIN (ANALYZE, BUFFERS) SELECT pg_prewarm('ballast');\n" . pause_sql(0.1) });
-
 	# The timeout keeps VACUUM from waiting out a client, and cancels some trims.
-	push @sessions, repeated(
+	my @sessions = repeated(
 		$primary, 'janitor', 'postgres',
 		sub {
 			my $table = pick(any_table(), any_table(), qw(pg_class pg_attribute));
@@ -285,8 +292,10 @@ sub node_is_intact
 
 sub play_round
 {
-	my @sessions = (start_background(), map { $_->start(random_operations($_->model)) } @clients);
-	my $goal = 10 + int rand 50;
+	my $evictor = start_evictor();
+	my @sessions = (
+		$evictor, start_background(), map { $_->start(random_operations($_->model)) } @clients);
+	my $goal = 10 + int rand 40;
 
 	await('the clients', sub { sum0(map { $_->progress } @clients) >= $goal });
 	await('the sessions', sub { all { $_->output ne '' } @sessions });
@@ -295,7 +304,7 @@ sub play_round
 	$standby->safe_psql('postgres',
 		"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'torture'");
 	$_->finish for @sessions;
-	$totals{evicted} += sum0($sessions[0]->output =~ /written=(\d+).*\nPlanning/g);
+	$totals{evicted} += sum0($evictor->output =~ /written=(\d+).*\nPlanning/g);
 
 	my %ledger = split /[|\n]/, $primary->safe_psql('postgres', 'TABLE ledger');
 	for my $client (@clients)
