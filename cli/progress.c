@@ -12,7 +12,7 @@
 #include "jobs.h"
 #include "progress.h"
 
-#define BAR_WIDTH 20
+#define BAR_WIDTH 12
 #define PLAIN_INTERVAL_MS 5000
 
 static struct

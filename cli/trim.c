@@ -238,7 +238,7 @@ show_progress(void)
 	}
 
 	jobs_lock();
-	text = psprintf("%s given back%s%s", pretty_size(bytes_freed + live_bytes),
+	text = psprintf("%s freed%s%s", pretty_size(bytes_freed + live_bytes),
 					PQntuples(live) == 1 ? ", " : "",
 					PQntuples(live) == 1 ? PQgetvalue(live, 0, 2) : "");
 	progress_show(Min(tables_done + fraction, table_count), text);

@@ -15,7 +15,8 @@ use Test::More;
 ## no critic (ProhibitAutomaticExportation)
 our @EXPORT = qw(
   use_node sql make_tables relations program start_program finish_program
-  on_terminal drop_tables drop_after outcomes refuses hold release wait_for_lock
+  start_on_terminal on_terminal drop_tables drop_after outcomes refuses
+  hold release wait_for_lock
 );
 ## use critic
 
@@ -111,14 +112,22 @@ sub program
 	return finish_program(start_program(@arguments));
 }
 
+# start_on_terminal(ARGUMENT, ...) returns at once.  err holds what the terminal shows.
+sub start_on_terminal
+{
+	my @arguments = @_;
+	my $run = { keys => '' };
+
+	return _start($run, \@arguments, '0<pty<', \$run->{keys}, '2>pty>', \$run->{err});
+}
+
 # on_terminal(CODE, ARGUMENT, ...) calls CODE while the program waits at its
-# prompt, and types what CODE returns.  err holds what the terminal showed.
+# prompt, and types what CODE returns.
 sub on_terminal
 {
 	my ($at_prompt, @arguments) = @_;
-	my $run = { keys => '' };
+	my $run = start_on_terminal(@arguments);
 
-	_start($run, \@arguments, '0<pty<', \$run->{keys}, '2>pty>', \$run->{err});
 	$run->{harness}->pump until $run->{err} =~ m{\[y/N\] $};
 	$run->{keys} .= $at_prompt->() . "\n";
 	return finish_program($run);
