@@ -247,7 +247,8 @@ sub crash
 		crash_restart($primary);
 		$killed{$victim}++;
 	}
-	await('recovery', sub { $logged->(qr/ready to accept connections|PANIC/) });
+	await('recovery', sub { $logged->(qr/ready to accept connections|is shut down\n\z/) });
+	log_is_clean($primary) or die "recovery failed\n";
 	disarm_probe($primary, $moment) if $moment;
 
 	if ($standby_victim)

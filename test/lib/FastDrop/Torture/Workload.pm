@@ -201,13 +201,18 @@ sub _operation
 	};
 }
 
+# The creation of an unlogged file is never rolled back.  If a crash loses that
+# abort record, even a stock server fails its first recovery with "File exists".
 sub random_operation
 {
 	my ($model, $stock) = @_;
+	my $name = pick(sort keys %operations);
+	my $commits = rand() > 0.15;
+	my $aborts = !$commits || $name eq 'savepoint';
+	my $table = pick(grep { !$aborts || $_ ne 'u' } table_names());
 
-	return _operation(
-		$model, pick(sort keys %operations), rand() > 0.15,
-		pick(table_names()), rand() < 0.08 ? $LARGE_ROWS : 1 + int(rand 60), $stock);
+	return _operation($model, $name, $commits, $table,
+		rand() < 0.08 ? $LARGE_ROWS : 1 + int(rand 60), $stock);
 }
 
 # A sequence that, run alone, takes every path by lookups and by a pass.
