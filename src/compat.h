@@ -342,6 +342,9 @@ compat_update_page_counts(Relation rel, BlockNumber pages)
 
 	visibilitymap_count(rel, &visible, &frozen);
 	visible = Min(visible, pages);
+
+	/* Pages added since reltuples was counted hold rows that it does not include. */
+	pages = Min(pages, (BlockNumber) rel->rd_rel->relpages);
 #if PG_VERSION_NUM < 180000
 	vac_update_relstats(rel, pages, rel->rd_rel->reltuples, visible, rel->rd_rel->relhasindex,
 						InvalidTransactionId, InvalidMultiXactId, NULL, NULL, true);
