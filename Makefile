@@ -32,7 +32,8 @@ $(OBJS): | $(addprefix $(CURDIR)/,$(objdirs))
 $(addprefix $(CURDIR)/,$(objdirs)):
 	$(MKDIR_P) $@
 
-# The command-line program has a makefile of its own.
+# The command-line program has a makefile of its own, which must not inherit
+# the VPATH that pg_buildext gives to this one.
 ifneq ($(wildcard $(srcroot)cli/Makefile),)
 cli_targets = all install uninstall clean
 .PHONY: $(addprefix cli-,$(cli_targets))
@@ -40,7 +41,8 @@ $(foreach target,$(cli_targets),$(eval $(target): cli-$(target)))
 cli-install: cli-all
 $(addprefix cli-,$(cli_targets)): cli-%:
 	@$(MKDIR_P) cli
-	$(MAKE) -C cli -f $(srcroot)cli/Makefile $* PG_CONFIG='$(PG_CONFIG)' VERSION_STRING=$(VERSION_STRING)
+	$(MAKE) -C cli -f $(srcroot)cli/Makefile $* VPATH=$(srcroot)cli \
+		PG_CONFIG='$(PG_CONFIG)' VERSION_STRING=$(VERSION_STRING)
 endif
 
 # The source tarball holds what is committed.
