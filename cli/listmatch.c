@@ -158,7 +158,12 @@ choose_from_list(PGconn *conn, Choice *choice, const NameList *list)
 	uint32 missing = 0;
 
 	if (list->count == 0)
+	{
+		/* It may be a night with nothing to do, or an export that failed. */
+		if (!options.quiet)
+			pg_log_warning("the list is empty");
 		return;
+	}
 	matcher.matches = pg_malloc0(list->count * sizeof(Match));
 	for (uint32 i = 0; i < list->count; i++)
 		add_readings(&matcher, &list->entries[i], i);

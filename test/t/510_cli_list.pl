@@ -75,7 +75,8 @@ append_to_file($file, "\n" x 1_000_001);
 refuses('more than 1000000 lines', qw(drop --yes -f), $file);
 is(relations('w'), $before, 'a bad list drops nothing');
 
-is(drop_tables(qw(-f -), \'')->{exit}, 0, 'an empty list is a job done');
+my $empty = drop_tables(qw(-f -));
+like("$empty->{exit} $empty->{err}", qr/^0 .*the list is empty/, 'an empty list is only a warning');
 
 unlink $file;
 append_to_file($file, $forms{'UTF-16LE with a mark'});

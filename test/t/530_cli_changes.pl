@@ -47,8 +47,9 @@ $run = drop_after(
 	CREATE SEQUENCE b.precious OWNED BY b.t5.id;
 	ALTER EXTENSION plpgsql ADD VIEW b.v6;
 	CREATE TABLE keep.refers (id int REFERENCES b.t7)}, qw(-n b --cascade));
+my @names = ((map { "b.t$_" } 1 .. 8), qw(keep.known b.v8));
 is_deeply(
-	[ @{ outcomes($run) }{ (map { "b.t$_" } 1 .. 8), qw(keep.known b.v8) } ],
+	[ @{ outcomes($run) }{@names} ],
 	[ ('changed') x 7, qw(dropped spared dropped) ],
 	'--cascade takes no victim that the preview did not list');
 like($run->{out}, qr/would take along \Q$_\E,/, "and names $_")
