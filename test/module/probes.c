@@ -25,6 +25,7 @@
 #include "storage/pmsignal.h"
 #include "utils/guc.h"
 
+#include "disguise.h"
 #include "probe.h"
 
 PG_MODULE_MAGIC;
@@ -106,4 +107,5 @@ _PG_init(void)
 	DefineCustomStringVariable("fastdrop_test.action", "What it does there.", NULL, &session_action,
 							   "", PGC_USERSET, 0, NULL, NULL, NULL);
 	*(ProbeHook *) find_rendezvous_variable(PROBE_RENDEZVOUS_NAME) = at_probe;
+	disguise_install();
 }

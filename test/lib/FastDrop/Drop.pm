@@ -1,0 +1,183 @@
+# Helpers for the tests of drops: what the counters say, what is left on disk,
+# and statements that run while the test goes on.
+
+package FastDrop::Drop;
+
+use strict;
+use warnings;
+
+use Carp qw(croak);
+use Exporter qw(import);
+use IPC::Run;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use FastDrop;
+
+## no critic (ProhibitAutomaticExportation)
+our @EXPORT = qw(
+  new_drop_node sql take_counts make_table file_of on_disk add_segments
+  start_sql await_sql log_size await_restart stop_and_check_log $EMPTIED
+);
+## use critic
+
+# What on_disk() says of a dropped relation until the next checkpoint.
+our $EMPTIED = 'main=0';
+
+# new_drop_node(NAME, CONF, OPTION => VALUE, ...) is new_node with the test
+# module, and a pool so large that a few small relations are looked up.
+sub new_drop_node
+{
+	my ($name, $conf, %options) = @_;
+
+	return new_node(
+		$name,
+		test_module => 1,
+		conf        => "shared_buffers = 512MB\nautovacuum = off\nrestart_after_crash = on\n"
+		  . "log_checkpoints = on\nmax_prepared_transactions = 5\n"
+		  . "allow_in_place_tablespaces = on\nmax_wal_size = 1GB\n"
+		  . ($conf // ''),
+		%options);
+}
+
+sub sql
+{
+	my ($node, $text, $database) = @_;
+
+	return $node->safe_psql($database // 'postgres', $text);
+}
+
+# take_counts(NODE) describes the counters of the paths that drop relations, as
+# in "drop: relations=1 by_lookup=1", leaving out zeroes.  Then it resets them.
+sub take_counts
+{
+	my ($node) = @_;
+
+	return sql(
+		$node, q{
+		SELECT string_agg(concat_ws(' ', path || ':', 'relations=' || nullif(relations, 0),
+				'by_lookup=' || nullif(by_lookup, 0), 'by_pass=' || nullif(by_pass, 0),
+				'fallbacks=' || nullif(fallbacks, 0), '(' || last_fallback_reason || ')'),
+			'; ' ORDER BY path DESC)
+		FROM fastdrop.stats
+		WHERE path IN ('drop', 'replay', 'deferred') AND relations + fallbacks > 0;
+		SELECT fastdrop.reset_stats() \gset
+	});
+}
+
+# make_table(NODE, NAME, OPTION => VALUE, ...) creates a table that is a single
+# relation, with its pages dirty, and returns the path of its main file.  The
+# options are rows (1000), kind (such as UNLOGGED), tablespace and database.
+sub make_table
+{
+	my ($node, $name, %options) = @_;
+	my $rows  = $options{rows}       // 1000;
+	my $kind  = $options{kind}       // '';
+	my $space = $options{tablespace} ? "TABLESPACE $options{tablespace}" : '';
+
+	return sql(
+		$node, qq{
+		CREATE $kind TABLE $name (n int) $space;
+		INSERT INTO $name SELECT generate_series(1, $rows);
+		SELECT pg_relation_filepath('$name')}, $options{database});
+}
+
+sub file_of
+{
+	my ($node, $name, $database) = @_;
+
+	return sql($node, "SELECT pg_relation_filepath('$name')", $database);
+}
+
+# on_disk(NODE, PATH) describes a relation's files, as in "main main.1 main_fsm".
+# An empty file is followed by "=0".
+sub on_disk
+{
+	my ($node, $path) = @_;
+	my $main = $node->data_dir . "/$path";
+
+	return join ' ', map { 'main' . substr($_, length $main) . (-s $_ ? '' : '=0') }
+	  sort grep { -e } glob qq{"$main" "$main.*" "${main}_*"};
+}
+
+# add_segments(NODE, NAME) grows a table to two full segments, of holes, and a
+# third of one page, and puts a row there.
+sub add_segments
+{
+	my ($node, $name) = @_;
+	my $main = $node->data_dir . '/' . file_of($node, $name);
+	my ($segment, $page) = split /[|]/,
+	  sql($node, q{SELECT pg_size_bytes(current_setting('segment_size')),
+						  current_setting('block_size')});
+
+	for (['', $segment], ['.1', $segment], ['.2', $page])
+	{
+		my ($suffix, $size) = @{$_};
+
+		append_to_file("$main$suffix", '');
+		truncate "$main$suffix", $size or croak "could not extend $main$suffix: $!";
+	}
+	sql($node, "INSERT INTO $name VALUES (0)");
+	return 2 * $segment + $page;
+}
+
+# start_sql(NODE, TEXT, DATABASE) does not wait.  It returns a function that
+# does, and that returns the errors and warnings.
+sub start_sql
+{
+	my ($node, $text, $database) = @_;
+	my ($stdout, $stderr) = ('', '');
+	my $run = IPC::Run::start(
+		[
+			$node->installed_command('psql'), '-XAtq',
+			'-d', $node->connstr($database // 'postgres'),
+			map { ('-c', $_) } split /;/, $text
+		],
+		'<', \undef, '>', \$stdout, '2>', \$stderr,
+		IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
+
+	return sub { $run->finish; return $stderr; };
+}
+
+sub await_sql
+{
+	my ($node, $condition) = @_;
+
+	$node->poll_query_until('postgres', "SELECT $condition")
+	  or croak "timed out waiting for $condition";
+	return;
+}
+
+sub log_size
+{
+	my ($node) = @_;
+
+	return -s $node->logfile;
+}
+
+# await_restart(NODE, OFFSET) waits out a crash that is logged after OFFSET.
+sub await_restart
+{
+	my ($node, $offset) = @_;
+
+	$node->wait_for_log(qr/reinitializing.*ready to accept connections/s, $offset);
+	await_sql($node, 'true');
+	return;
+}
+
+# stop_and_check_log(NODE, EXPECTED) shuts down, which takes a checkpoint, and
+# tests that the log has no warning or worse but those that match EXPECTED.
+sub stop_and_check_log
+{
+	my ($node, $expected) = @_;
+
+	$node->stop;
+	my @trouble =
+	  grep { /WARNING: |PANIC: |TRAP: |left behind|could not (?:open|write|fsync)/ }
+	  split /\n/, slurp_file($node->logfile);
+
+	@trouble = grep { $_ !~ $expected } @trouble if $expected;
+	return is(join("\n", @trouble), '', 'the log of ' . $node->name . ' shows no trouble');
+}
+
+1;

@@ -1,0 +1,65 @@
+/*
+ * disguise.c
+ *		Makes the server look like one that the extension cannot vouch for.
+ *
+ * Preload this library before the extension, and set fastdrop_disguise.as to:
+ *
+ *	old-release		the server reports a version below any that is supported
+ *	other-locks		the first buffer mapping lock goes by its neighbour's name
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
+#include "utils/guc_tables.h"
+
+#include "disguise.h"
+
+static shmem_startup_hook_type prev_shmem_startup = NULL;
+
+/* The setting's range admits only the true value, so write to its variable. */
+static void
+report_old_release(void)
+{
+	int count;
+#if PG_VERSION_NUM < 160000
+	struct config_generic **settings = get_guc_variables();
+
+	count = GetNumConfigOptions();
+#else
+	struct config_generic **settings = get_guc_variables(&count);
+#endif
+
+	for (int i = 0; i < count; i++)
+	{
+		if (strcmp(settings[i]->name, "server_version_num") == 0)
+			*((struct config_int *) settings[i])->variable = PG_VERSION_NUM / 10000 * 10000 - 1;
+	}
+}
+
+static void
+rename_mapping_lock(void)
+{
+	LWLockPadded *first = &MainLWLockArray[BUFFER_MAPPING_LWLOCK_OFFSET];
+
+	if (prev_shmem_startup != NULL)
+		prev_shmem_startup();
+	first->lock.tranche = first[-1].lock.tranche;
+}
+
+void
+disguise_install(void)
+{
+	const char *disguise = GetConfigOption("fastdrop_disguise.as", true, false);
+
+	if (disguise == NULL || !process_shared_preload_libraries_in_progress)
+		return;
+	if (strcmp(disguise, "old-release") == 0)
+		report_old_release();
+	else if (strcmp(disguise, "other-locks") == 0)
+	{
+		prev_shmem_startup = shmem_startup_hook;
+		shmem_startup_hook = rename_mapping_lock;
+	}
+}
