@@ -24,6 +24,8 @@ jobs:
       - uses: actions/checkout@v4
       - run: scripts/lint
       - run: scripts/test
+      - run: scripts/torture
+      - run: scripts/check-neighbours
       - run: scripts/check-install
       - if: failure()
         uses: actions/upload-artifact@v4
