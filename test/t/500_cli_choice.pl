@@ -23,6 +23,7 @@ like(program('--version')->{out}, qr/^pg_fastdrop \d+[.]\d+/, '--version');
 
 make_tables('w', 12);
 sql(q{
+	ALTER TABLE w.t1 SET (autovacuum_enabled = off);
 	INSERT INTO w.t1 SELECT generate_series(1, 50000);
 	CREATE SCHEMA x; CREATE TABLE x.t1 (); CREATE TABLE x."T1" (); CREATE TABLE public.t1 ();
 	CREATE VIEW x.v AS SELECT 1;

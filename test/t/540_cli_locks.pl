@@ -74,7 +74,7 @@ my $traffic = '';
 my $pgbench = IPC::Run::start([ qw(pgbench -n -c 2 -R 200 -T 3600), $node->connstr('postgres') ],
 	'>&', \$traffic);
 $node->poll_query_until('postgres', 'SELECT count(*) > 0 FROM pgbench_history');
-$run = drop_tables(qw(-n w --jobs 2 --retry-time 1s));
+$run = drop_tables(qw(-n w --jobs 2 --lock-timeout 2s --retry-time 1s));
 $pgbench->signal('ALRM');    # as when its time is up
 $pgbench->finish;
 is("$run->{exit} " . relations('w'), '2 t0', 'all but the locked table are dropped');
