@@ -105,6 +105,10 @@ scan_chunk(Tail *tail, Relation rel, BufferAccessStrategy ring, BlockNumber firs
 
 	make_room_for(tail, first);
 	compat_reader_begin(&reader, rel, ring, first, end);
+
+	/* That may have read a catalog, and a snapshot would hold back other tables' clean-up. */
+	InvalidateCatalogSnapshot();
+
 	for (BlockNumber block = first; block < end; block++)
 	{
 		PageState page;

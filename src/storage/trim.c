@@ -213,9 +213,6 @@ scan(Trim *trim, Relation rel)
 {
 	MemoryContext caller = MemoryContextSwitchTo(trim->memory);
 
-	/* The scan can be long, and needs no snapshot to hold back other tables' clean-up. */
-	InvalidateCatalogSnapshot();
-
 	trim->ring = GetAccessStrategy(BAS_VACUUM);
 	compat_start_cost_delay();
 	tail_find(&trim->tail, rel, trim->ring, &trim->progress);
