@@ -3,8 +3,8 @@
 from . import (batch, defaults, drop, large, memory, overhead, pool_pass, program, replay,
                sweep, temp, transaction, trim, truncate)
 
-# Rows that make few files come first: a file system can be slow for minutes
-# after it has deleted many.
+# The groups that use most memory are neighbours: a virtual machine can take
+# seconds a gigabyte to get back memory that it has left idle.
 GROUPS = [module.GROUP for module in (
-    drop, sweep, truncate, temp, defaults, overhead, pool_pass, trim, large, replay,
+    drop, sweep, truncate, temp, defaults, overhead, pool_pass, large, trim, replay,
     batch, transaction, memory, program)]

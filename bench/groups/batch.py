@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Iterator
-
 from ..harness.column import Column
 from ..harness.fixtures import KEY_AND_TEXT, TEXT_ONLY, create_tables, in_batches, new_table
 from ..harness.lab import Group, Lab, Row
@@ -11,8 +9,8 @@ from ..harness.results import Line, Target, at_least, no_worse
 
 
 def drop_in_hundreds(lab: Lab, columns: list[Column], indexes: int, target: Target,
-                     count: int = 1000, rounds: int = 10) -> Line:
-    """The 10,000 tables are made and dropped 1,000 at a time.
+                     count: int, rounds: int) -> Line:
+    """The tables are made and dropped count at a time.
 
     That lets the columns alternate, and keeps the kernel from writing out one
     side's files, and not the other's, before they are dropped.
@@ -29,11 +27,11 @@ def drop_in_hundreds(lab: Lab, columns: list[Column], indexes: int, target: Targ
                 "ms a table", series, [target], columns[-1].path_report("drop"))
 
 
-def row(indexes: int, target: Target, count: int = 1000) -> Row:
-    def run(lab: Lab) -> Iterator[Line]:
-        yield drop_in_hundreds(lab, lab.columns(with_default_pool=True), indexes, target, count)
-    return Row(f"batch-{indexes}", run)
+def row(indexes: int, target: Target, count: int, rounds: int) -> Row:
+    return Row(f"batch-{indexes}", lambda lab: [
+        drop_in_hundreds(lab, lab.columns(), indexes, target, count, rounds)])
 
 
+# Making 10,000 tables of 11 indexes twice takes minutes; --rounds 20 does that.
 GROUP = Group("batch", "Many tables, 100 a transaction", [
-    row(0, at_least(1.5)), row(1, at_least(1.5)), row(11, no_worse)])
+    row(0, at_least(1.5), 1000, 10), row(1, at_least(1.5), 1000, 10), row(11, no_worse, 500, 6)])

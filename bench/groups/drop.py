@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Iterator
 
 from ..harness.column import Column
 from ..harness.fixtures import KEY_AND_TEXT, ONE_INT, flush, new_table, repeat
 from ..harness.lab import Group, Lab, Row
-from ..harness.results import Line, at_least, ratio, within
+from ..harness.results import Line, PathReport, at_least, ratio, within
 from ..harness.workload import Workload
 
 DROP_TABLE = Workload(
@@ -44,7 +45,16 @@ def drop_flushed(lab: Lab) -> Iterator[Line]:
                [ratio], columns[-1].path_report("drop"))
 
 
+def bare_commit(lab: Lab) -> Iterator[Line]:
+    """A commit that drops a table always flushes WAL.  No drop can cost less than this."""
+    commit = Workload("", "For scale: a commit that only flushes WAL", "drop",
+                      session="SET synchronous_commit = on;", before="CREATE TABLE t ();",
+                      step="INSERT INTO t DEFAULT VALUES;", after="DROP TABLE t;")
+    line = commit.measure(lab, lab.columns(with_default_pool=True), [])
+    yield replace(line, path=PathReport())
+
+
 GROUP = Group("drop", "One table at a time", [
     *(workload.row(at_least(factor), within(1.1, "128MB"), with_default_pool=True)
       for workload, factor in ONE_TABLE),
-    Row("drop-flushed", drop_flushed)])
+    Row("drop-flushed", drop_flushed), Row("bare-commit", bare_commit)])

@@ -51,7 +51,7 @@ def drop_under_pgbench(column: Column, megabytes: int) -> Drop:
 def deferred(lab: Lab) -> Iterator[Line]:
     settings = [f"fastdrop.defer_threshold = {lab.scaled(64)}MB"]
     ours: dict[str, list[float]] = {}
-    for megabytes, huge in ((lab.scaled(LARGE_MB), False), (lab.scaled(HUGE_MB), True)):
+    for megabytes, huge in ((lab.scaled(HUGE_MB), True), (lab.scaled(LARGE_MB), False)):
         columns = lab.columns(settings=settings, one_server=huge)
         prepare_pgbench(lab, columns)
         samples = lab.compare(columns, lambda column: drop_under_pgbench(column, megabytes),
@@ -65,7 +65,8 @@ def deferred(lab: Lab) -> Iterator[Line]:
                    [ratio, under(10)], path)
         yield Line(f"pgbench's worst latency while {size} go", "ms",
                    pick(samples, lambda drop: drop.worst_latency), [ratio], path)
-    yield Line("The larger table's DROP returns as soon", "ms", ours, [no_worse])
+    yield Line("The larger table's DROP returns as soon", "ms", dict(reversed(ours.items())),
+               [no_worse])
 
 
-GROUP = Group("large", "Large tables", [Row("large-cached", in_place), Row("deferred", deferred)])
+GROUP = Group("large", "Large tables", [Row("deferred", deferred), Row("large-cached", in_place)])

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import time
 from typing import Iterator
 
 from ..harness import observers
 from ..harness.column import Column
-from ..harness.fixtures import KEY_AND_TEXT, create_tables, flush, in_batches
+from ..harness.fixtures import KEY_AND_TEXT, create_tables, in_batches
 from ..harness.lab import Group, Lab, Row, pick
 from ..harness.results import Line, at_least, ratio, under, within
 from ..harness.server import BenchError
@@ -68,7 +69,7 @@ def at_scale(lab: Lab) -> Iterator[Line]:
 
     def sample(count: int) -> tuple[float, float]:
         make_schema(ours, count)
-        flush(ours)
+        os.sync()
         elapsed, megabytes = run_program(ours)
         remove_schema(ours)
         return elapsed / count, megabytes

@@ -20,7 +20,7 @@ def sweep(lab: Lab) -> Iterator[Line]:
     pools = [DEFAULT_POOL, *(pool for pool in fractions if pool > DEFAULT_POOL)]
     curves: dict[str, list[float]] = {side: [] for side in SIDES}
     for pool in pools:
-        line = replace(DROP_TABLE, count=50, rounds=5).measure(lab, lab.columns(pool=pool), [ratio])
+        line = replace(DROP_TABLE, rounds=6).measure(lab, lab.columns(pool=pool), [ratio])
         series = dict(zip(SIDES, line.series.values()))
         for side, samples in series.items():
             curves[side].append(median(samples))

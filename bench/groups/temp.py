@@ -16,7 +16,7 @@ from ..harness.workload import Workload
 ON_COMMIT_DELETE = Workload(
     "on-commit-delete", "INSERT into 1 of 20 ON COMMIT DELETE ROWS tables", "temp",
     session=repeat(f"CREATE TEMP TABLE t{{i}} {KEY_AND_TEXT} ON COMMIT DELETE ROWS;", 20),
-    step="INSERT INTO t0 VALUES (1);", count=40, rounds=6)
+    step="INSERT INTO t0 VALUES (1);", count=15, rounds=6)
 
 TEMP_TRUNCATE = Workload(
     "temp-truncate", "INSERT, TRUNCATE of a temporary table", "temp",
@@ -39,7 +39,7 @@ def one_of_many(lab: Lab) -> Iterator[Line]:
     create = f"CREATE TEMP TABLE t{{i}} {ONE_INT} ON COMMIT DELETE ROWS;"
     workload = Workload(
         "", f"SELECT from 1 of {count:,} ON COMMIT DELETE ROWS tables", "temp",
-        session=in_batches(create, range(count), count), step="SELECT FROM t0;", count=20, rounds=6)
+        session=in_batches(create, range(count), count), step="SELECT FROM t0;", count=10, rounds=6)
     # Ending such a session takes a lock for each table and each of its types.
     columns = lab.columns(settings=["max_locks_per_transaction = 256"])
     yield workload.measure(lab, columns, [at_least(3)])

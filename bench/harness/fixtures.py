@@ -82,12 +82,13 @@ def evict_from_os_cache(files: Iterable[Path]) -> None:
             os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def grow(main: Path, pages: int, sparse: bool = False) -> None:
+def grow(main: Path, pages: int, *, sparse: bool = False, cold: bool = False) -> None:
     """Extend a fork of one segment to pages, with copies of its last page or with a hole."""
     run = memoryview(main.read_bytes()[-PAGE:] * PAGES_PER_MB)
     for segment, first in enumerate(range(0, pages, SEGMENT_PAGES)):
         size = min(SEGMENT_PAGES, pages - first) * PAGE
-        with (main.with_suffix(f".{segment}") if segment else main).open("ab") as stream:
+        file = main.with_suffix(f".{segment}") if segment else main
+        with file.open("ab") as stream:
             if sparse:
                 stream.truncate(size)
             else:
@@ -95,6 +96,8 @@ def grow(main: Path, pages: int, sparse: bool = False) -> None:
                     stream.write(run[:size - stream.tell()])
                 stream.flush()
                 os.fsync(stream.fileno())
+        if cold:
+            evict_from_os_cache([file])
 
 
 def cached_table(column: Column, table: str, megabytes: int) -> Path:
@@ -124,7 +127,7 @@ def cold_empty_tail(column: Column, table: str, live_pages: int, tail_pages: int
         VACUUM (FREEZE, INDEX_CLEANUP on, TRUNCATE false) {table};""")
     main = main_file(column, table)
     column.stop()
-    grow(main, live_pages + tail_pages)
+    grow(main, live_pages + tail_pages, cold=True)
 
     # Every page is now all-visible and all-frozen: two set bits each.
     visibility_map = main.with_name(f"{main.name}_vm")
@@ -133,7 +136,7 @@ def cold_empty_tail(column: Column, table: str, live_pages: int, tail_pages: int
     room = PAGE - PAGE_HEADER
     visibility_map.write_bytes(b"".join(header + bits[first:first + room].ljust(room, b"\0")
                                         for first in range(0, len(bits), room)))
-    evict_from_os_cache([*segments(main), visibility_map])
+    evict_from_os_cache([visibility_map])
     column.cluster.start()
     return main
 
