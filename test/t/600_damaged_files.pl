@@ -79,6 +79,13 @@ for my $case (@cases)
 			$fatal_to_stock = $script;
 			next;
 		}
+
+		# The server's VACUUM can fail on the cached pages of the lost map.
+		if ($damage eq 'missing map' && $path eq 'trim')
+		{
+			is($outcome, "done\n5\n5\nstale buffers: 0\norphan files: 0", "$name, $damage: it works");
+			next;
+		}
 		is($outcome, run_script($stock, $script), "$name, $damage: as on a stock server");
 		is($stats->{last_fallback_reason}, "a relation's main file is missing",
 			"$name, $damage: left to the server")
