@@ -73,11 +73,11 @@ def tables(lines: list[Line]) -> str:
 
 
 def summary(lines: list[Line]) -> str:
-    """Just the baseline and the subject of each line."""
+    """Just the lines that time the extension against the stock server."""
     rows = [["Work", "Stock", "pg_fastdrop", "Faster"]]
     for line in lines:
         pair = list(line.series.values())[-2:]
-        if len(pair) == 2:
+        if list(line.series)[-1].startswith("pg_fastdrop") and line.unit.startswith("ms"):
             rows.append([line.label, *(f"{number(median(side))} {line.unit}" for side in pair),
                          ratio(pair).measured])
     return markdown(rows, range(1, 4))
