@@ -53,8 +53,10 @@ extern Node *nodes;
 extern Edge *edges;
 extern uint32 node_count;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument declares a variable */
 #define foreach_edge(edge, node)                                                                   \
 	for (const Edge *edge = &edges[nodes[node].edges]; edge != edges; edge = &edges[edge->next])
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 extern void graph_load(PGconn *conn, const Vector *schemas);
 extern NodeId graph_find(Oid catalog, Oid oid, int column);

@@ -32,6 +32,9 @@ static Obstacle *obstacles;
 static uint32 obstacle_count;
 static uint32 obstacle_capacity;
 
+/* Pairs of items: a target, and what --cascade would take along with it. */
+static Vector threats;
+
 /* The nodes that the present walk has reached, which carry its number. */
 static Vector reached;
 static uint32 walk_number;
@@ -239,7 +242,7 @@ walk_dependents(ItemId target)
 
 /* The preview will need their names.  It need not list the columns of a view, and such. */
 static void
-note_possible_victims(void)
+note_possible_victims(ItemId target)
 {
 	for (uint32 i = 0; i < reached.count; i++)
 	{
@@ -247,7 +250,10 @@ note_possible_victims(void)
 
 		if (home_of(node) == 0 && !nodes[node].internal &&
 			(node_is_relation(node) || nodes[nodes[node].owner].mark != walk_number))
-			item_add(node, ROLE_BYSTANDER);
+		{
+			vector_push(&threats, target);
+			vector_push(&threats, item_add(node, ROLE_BYSTANDER));
+		}
 	}
 }
 
@@ -261,7 +267,7 @@ survey_target(ItemId target)
 	if (protector != 0)
 		add_obstacle(target, own_protection(protector), protector);
 	walk_dependents(target);
-	note_possible_victims();
+	note_possible_victims(target);
 	for (uint32 i = 0; i < reached.count; i++)
 	{
 		NodeId node = reached.values[i];
@@ -278,16 +284,12 @@ survey_target(ItemId target)
 
 /* Only a target that is really going has victims. */
 static void
-mark_victims(ItemId target)
+mark_victims(void)
 {
-	walk_dependents(target);
-	for (uint32 i = 0; i < reached.count; i++)
-	{
-		Item *item = node_item(reached.values[i]);
-
-		if (item != NULL && item->role == ROLE_BYSTANDER)
-			item->role = ROLE_VICTIM;
-	}
+	for (uint32 i = 0; i < threats.count; i += 2)
+		if (plan.items[threats.values[i]].status == STATUS_PLANNED)
+			plan.items[threats.values[i + 1]].role = ROLE_VICTIM;
+	vector_free(&threats);
 }
 
 /* Call in the transaction that made the choice. */
@@ -310,10 +312,7 @@ plan_build(PGconn *conn, const Choice *choice)
 		item_stop(&plan.items[obstacles[i].target], obstacles[i].reason, obstacles[i].cause, NULL);
 	pg_free(obstacles);
 	plan_order(conn);
-
-	for (ItemId target = 1; target < target_end; target++)
-		if (options.cascade && plan.items[target].status == STATUS_PLANNED)
-			mark_victims(target);
+	mark_victims();
 
 	/* From now on a mark is a job's claim. */
 	for (NodeId node = 1; node < node_count; node++)

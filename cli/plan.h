@@ -127,12 +127,14 @@ extern Plan plan;
 #define SQL_PARENTS(oid)                                                                           \
 	" (SELECT coalesce(sum(inhparent::int8), 0) FROM pg_inherits WHERE inhrelid = " oid ") "
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument declares a variable */
 #define foreach_item(item)                                                                         \
 	for (Item *item = plan.items + 1; item < plan.items + plan.item_count; item++)
 
 #define foreach_member(item, group)                                                                \
 	for (uint32 item##_at = 0; item##_at < plan.groups[group].count; item##_at++)                  \
 		for (Item *item = member_of(group, item##_at); item != NULL; item = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline Item *
 member_of(GroupId group, uint32 position)

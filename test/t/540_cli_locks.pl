@@ -55,6 +55,12 @@ is("$run->{exit} $run->{json}{counts}{dropped}",
 	'0 161', 'a family and a cycle that are too large for one transaction');
 unlike($run->{err}, qr/rolled back/, 'jobs do not get in the way of each other');
 
+sql(q{
+	CREATE TABLE ring.a (id int PRIMARY KEY); CREATE TABLE ring.b (id int PRIMARY KEY REFERENCES ring.a);
+	ALTER TABLE ring.a ADD FOREIGN KEY (id) REFERENCES ring.b; CREATE VIEW ring.v AS TABLE ring.a});
+is(drop_tables(qw(-n ring --cascade --jobs 20))->{exit} . relations('ring'),
+	'0', 'a cycle is broken up under --cascade too');
+
 sql('CREATE TABLE wide (id int);' . join '', map { "CREATE INDEX ON wide (id);" } 1 .. 310);
 is_deeply(
 	outcomes(drop_tables(qw(-t wide))),
