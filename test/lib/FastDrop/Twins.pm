@@ -28,8 +28,10 @@ our @EXPORT_OK = qw(new_twins start_script finish_script run_script complaints p
 # new_twins(CONF, OUR_CONF) returns the stock node and ours.  Both are optional.
 sub new_twins
 {
-	my ($conf, $our_conf) = map { $_ // '' } @_[ 0, 1 ];
+	my ($conf, $our_conf) = @_;
 
+	$conf //= '';
+	$our_conf //= '';
 	$conf = qq{
 		autovacuum = off
 		restart_after_crash = on
