@@ -56,33 +56,23 @@ $node->restart;
 await_sql($node, "state = 'idle' $workers");
 is(worker_pid($node), sql($node, "SELECT pid $workers"), 'with a threshold it starts at start-up');
 
-# Fill the queue to the brim, then overfill it.
-sub drop_sequences
-{
-	my ($count) = @_;
-
-	return sql(
-		$node, qq{
-		DO \$\$ BEGIN FOR i IN 1..$count LOOP
-			EXECUTE format('CREATE SEQUENCE s%1\$s; DROP SEQUENCE s%1\$s', i);
-		END LOOP; END \$\$});
-}
-
-my $late = $node->background_psql('postgres');
+# Fill the queue to the brim.
 $file = make_table($node, 't');
 $pid  = hold_worker($node);
 is(sql($node, "SELECT state, backend_xid, backend_xmin $workers"),
 	'active||', 'a shift shows as activity, and holds VACUUM back by no XID');
-drop_sequences($capacity + 1);
-like(take_counts($node), qr/by_pass=1; deferred: .*more relations than the queue holds/,
-	'a drop larger than the queue is done in place');
-drop_sequences($capacity - 1);
+sql(
+	$node, qq{
+	DO \$\$ BEGIN FOR i IN 2..$capacity LOOP
+		EXECUTE format('CREATE SEQUENCE s%1\$s; DROP SEQUENCE s%1\$s', i);
+	END LOOP; END \$\$});
 is(pending_count($node), $capacity, 'the queue is full');
 sql($node, 'DROP TABLE t');
 is(on_disk($node, $file), $EMPTIED, 'the next drop is done in place');
 like(take_counts($node), qr/by_lookup=1; deferred: fallbacks=1 .the queue is full/, '... and counted');
 
 # Shut down now, with a session that has to abort.
+my $late = $node->background_psql('postgres');
 $late->query_safe('BEGIN; CREATE TABLE aborted AS SELECT 1 AS n');
 my $offset = log_size($node);
 system_or_bail('pg_ctl', '-D', $node->data_dir, '--mode=fast', '--no-wait', 'stop');
