@@ -155,6 +155,11 @@ remember_files(Oid relid, Statement *statement)
 void
 temp_drop_note_truncate(Oid relid, Statement *statement)
 {
+	/* An invalidation that arrives during the name lookup makes the server announce it again. */
+	if (relid == statement->last_truncated)
+		return;
+	statement->last_truncated = relid;
+
 	if (path_is_active(PATH_TEMP) && !statement->inside_alter_table)
 		(void) remember_files(remember_files(relid, statement), statement);
 }
