@@ -1,0 +1,184 @@
+-- ON COMMIT DELETE ROWS: clean tables are skipped, and no row outlives its commit.
+\set ECHO none
+\getenv tests PG_ABS_SRCDIR
+\i :tests/lib/took.psql
+
+SET temp_buffers = '256MB';
+
+-- Each way to declare the action.
+BEGIN;
+CREATE TEMP TABLE a (id int PRIMARY KEY, body text) ON COMMIT DELETE ROWS;
+CREATE TEMP TABLE b ON COMMIT DELETE ROWS AS SELECT 1 AS id;
+DO $$ BEGIN EXECUTE 'EXPLAIN ANALYZE CREATE TEMP TABLE c ON COMMIT DELETE ROWS AS SELECT 1'; END $$;
+PREPARE one AS SELECT 1;
+CREATE TEMP TABLE d ON COMMIT DELETE ROWS AS EXECUTE one;
+CREATE TEMP TABLE kept AS SELECT 1 AS id;
+CREATE TEMP TABLE IF NOT EXISTS kept (id int) ON COMMIT DELETE ROWS;
+INSERT INTO a VALUES (1, checks.wide());
+COMMIT;
+:temp;
+TABLE b UNION ALL TABLE c UNION ALL TABLE d UNION ALL SELECT id FROM a;
+:temp;
+TABLE kept;
+DROP TABLE c, d;
+:temp;
+
+-- A commit that touches nothing temporary does nothing, and one that does skips the rest.
+SELECT 1;
+:temp;
+BEGIN;
+INSERT INTO b VALUES (1);
+COMMIT;
+:temp;
+
+-- Rows that were rolled back are cleared by the next commit.
+BEGIN;
+INSERT INTO a VALUES (1);
+ROLLBACK;
+TABLE kept;
+:temp;
+SELECT pg_relation_size('a');
+
+-- A row that proves too big leaves only its TOAST data.
+CREATE TEMP TABLE big (body text, plain text) ON COMMIT DELETE ROWS;
+ALTER TABLE big ALTER plain SET STORAGE plain;
+SELECT reltoastrelid AS toast, fastdrop.reset_stats() FROM pg_class WHERE oid = 'big'::regclass \gset
+\set VERBOSITY sqlstate
+INSERT INTO big VALUES (checks.wide(), repeat('x', 40000));
+\set VERBOSITY default
+SELECT pg_relation_size('big'), pg_relation_size(:toast) > 0;
+:temp;
+SELECT pg_relation_size(:toast);
+DROP TABLE big;
+
+-- The action follows a table through renaming, rewrites and new files.
+ALTER TABLE b RENAME TO renamed;
+CREATE TEMP TABLE b AS SELECT 2 AS id;
+BEGIN;
+INSERT INTO renamed VALUES (1);
+ALTER TABLE renamed ALTER id TYPE bigint;
+TRUNCATE a;
+INSERT INTO a VALUES (1);
+COMMIT;
+SELECT checks.rows_in('a');
+TABLE renamed UNION ALL TABLE b;
+DROP TABLE renamed, b;
+
+-- A drop that is rolled back, and a creation that is.
+BEGIN;
+DROP TABLE a;
+ROLLBACK;
+BEGIN;
+CREATE TEMP TABLE gone (id int) ON COMMIT DELETE ROWS;
+ROLLBACK;
+BEGIN;
+SAVEPOINT s;
+SAVEPOINT t;
+DROP TABLE a;
+CREATE TEMP TABLE gone (id int) ON COMMIT DELETE ROWS;
+RELEASE t;
+ROLLBACK TO s;
+INSERT INTO a VALUES (1);
+SELECT fastdrop.reset_stats();
+COMMIT;
+:temp;
+SELECT checks.rows_in('a');
+
+-- Deferred triggers and held cursors see the rows, and what a trigger writes goes too.
+CREATE FUNCTION checks.late() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO a VALUES (2);
+    RAISE NOTICE 'the trigger sees %', checks.rows_in('a');
+    RETURN NULL;
+END $$;
+CREATE CONSTRAINT TRIGGER late AFTER UPDATE ON kept INITIALLY DEFERRED
+FOR EACH ROW EXECUTE FUNCTION checks.late();
+BEGIN;
+INSERT INTO a VALUES (1);
+UPDATE kept SET id = 1;
+DECLARE held CURSOR WITH HOLD FOR SELECT id FROM a;
+COMMIT;
+FETCH ALL held;
+CLOSE held;
+SELECT checks.rows_in('a');
+
+-- A commit inside a procedure, and one of a read-only transaction.
+DO $$ BEGIN INSERT INTO a VALUES (1); COMMIT; RAISE NOTICE '%', checks.rows_in('a'); END $$;
+BEGIN READ ONLY;
+INSERT INTO a VALUES (1);
+COMMIT;
+SELECT checks.rows_in('a');
+
+-- The foreign key error is raised even if every table is empty and clean.
+BEGIN;
+CREATE TEMP TABLE source (id int REFERENCES a);
+COMMIT;
+BEGIN;
+CREATE TEMP TABLE parted (id int PRIMARY KEY) PARTITION BY LIST (id) ON COMMIT DELETE ROWS;
+CREATE TEMP TABLE source (id int REFERENCES parted);
+COMMIT;
+BEGIN;
+CREATE TEMP TABLE source (id int REFERENCES a) ON COMMIT DELETE ROWS;
+INSERT INTO a VALUES (1);
+INSERT INTO source VALUES (1);
+COMMIT;
+SELECT checks.rows_in('a'), count(*) FROM source;
+DROP TABLE source;
+
+-- A partition has an action of its own.
+BEGIN;
+CREATE TEMP TABLE parted (id int) PARTITION BY LIST (id) ON COMMIT DELETE ROWS;
+CREATE TEMP TABLE part1 PARTITION OF parted FOR VALUES IN (1) ON COMMIT DELETE ROWS;
+CREATE TEMP TABLE part2 PARTITION OF parted FOR VALUES IN (2);
+CREATE TEMP TABLE part3 PARTITION OF parted FOR VALUES IN (3) ON COMMIT DROP;
+INSERT INTO parted VALUES (1), (2), (3);
+COMMIT;
+TABLE parted;
+DROP TABLE parted;
+
+-- A transaction that touched a temporary table cannot be prepared, clean or not.
+BEGIN;
+TABLE a;
+PREPARE TRANSACTION 'on_commit';
+BEGIN;
+INSERT INTO a VALUES (1);
+PREPARE TRANSACTION 'on_commit';
+SELECT count(*) FROM pg_prepared_xacts WHERE gid = 'on_commit';
+
+-- While there is a table whose statement we did not see, the server does the work.
+PREPARE hidden AS SELECT 1 AS id INTO TEMP unseen;
+DO $$ BEGIN EXECUTE 'EXPLAIN ANALYZE EXECUTE hidden'; END $$;
+SELECT fastdrop.reset_stats();
+INSERT INTO a VALUES (1);
+:temp;
+SELECT checks.rows_in('a'), id FROM unseen;
+SELECT fastdrop.reset_stats();
+DROP TABLE unseen;
+:temp;
+
+-- Tables created and filled while the path is off are known when it comes on.
+BEGIN;
+SET LOCAL fastdrop.enabled = off;
+CREATE TEMP TABLE quiet ON COMMIT DELETE ROWS AS SELECT 1 AS id;
+INSERT INTO a VALUES (1);
+SET LOCAL fastdrop.enabled = on;
+COMMIT;
+:temp;
+BEGIN;
+INSERT INTO quiet VALUES (1);
+SET LOCAL fastdrop.disabled_paths = 'temp';
+COMMIT;
+:temp;
+SELECT checks.rows_in('a'), count(*) FROM quiet;
+
+-- VACUUM empties a heap and leaves its index large, so the table is not clean.
+BEGIN;
+INSERT INTO a SELECT generate_series(1, 2000);
+ROLLBACK;
+VACUUM a;
+SELECT pg_relation_size('a'), pg_relation_size('a_pkey') / current_setting('block_size')::int;
+
+DISCARD TEMP;
+TABLE checks.orphans;
+
+:finish;
