@@ -38,7 +38,7 @@ typedef struct Statement
 	NameData new_table; /* the table that it has yet to create, or "" */
 	OnCommitAction on_commit;
 	bool may_replace_files; /* is the server running a TRUNCATE? */
-	Oid last_truncated;
+	Oid last_truncated;		/* the table that it announced last */
 	List *truncating;		/* temp_drop.c's notes on the files that TRUNCATE may replace */
 } Statement;
 

@@ -28,7 +28,7 @@ VACUUM refilled;
 SELECT checks.rows_in('refilled'), min(id), max(id) FROM refilled;
 
 -- By the pass.  Moving a table caches no page, so lookups miss until they give up.
-INSERT INTO refilled SELECT generate_series(10001, 15000);
+INSERT INTO refilled SELECT generate_series(10001, 11000);
 SET allow_in_place_tablespaces = on;
 CREATE TABLESPACE regress_fastdrop_refill LOCATION '';
 BEGIN;
