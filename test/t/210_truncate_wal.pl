@@ -51,8 +51,10 @@ my $workload = q{
 
 	TRUNCATE private;
 	DROP TABLE private;
-	SELECT pg_stat_force_next_flush();
 };
+
+# The counts depend on which transactions are reported together, so report each alone.
+$workload =~ s/\b(COMMIT|ROLLBACK);/$1; SELECT pg_stat_force_next_flush();/g;
 
 # The records between two positions, without the times and positions in them.
 sub records
