@@ -15,6 +15,7 @@
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
+#include "storage/pmsignal.h"
 #include "storage/sinval.h"
 #include "utils/memutils.h"
 
@@ -153,7 +154,7 @@ static void
 worker_exit(int code, Datum arg)
 {
 	LWLockReleaseAll();
-	if (!queue_detach_worker())
+	if (!queue_detach_worker() && PostmasterIsAlive())
 		elog(PANIC, "pg_fastdrop worker could not finish dropping relations");
 }
 
