@@ -4,6 +4,9 @@
 clidir := $(dir $(abspath $(firstword $(MAKEFILE_LIST))))
 VERSION_STRING ?= $(shell sed -n 's/^VERSION_STRING *= *//p' $(clidir)../Makefile)
 
+# Some builds of the server have lost the line of PGXS that sets this.
+VPATH = $(clidir)
+
 PROGRAM = pg_fastdrop
 OBJS = $(patsubst $(clidir)%.c,%.o,$(sort $(wildcard $(clidir)*.c)))
 PGFILEDESC = "pg_fastdrop - drop and trim many tables on a live server"
