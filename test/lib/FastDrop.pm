@@ -18,7 +18,7 @@ use PostgreSQL::Test::Utils;
 ## no critic (ProhibitAutomaticExportation)
 our @EXPORT = qw(
   new_node new_standby path_stats reset_stats stale_buffers orphan_files
-  amcheck_all crash_restart
+  amcheck_all crash_restart await_sql
 );
 ## use critic
 
@@ -183,6 +183,16 @@ sub amcheck_all
 		WHERE relkind = 'i' AND amname = 'btree' AND indisvalid AND $readable \\gset
 	});
 	return $status == 0 ? $stdout : "$stdout$stderr";
+}
+
+# await_sql(NODE, CONDITION) polls until an SQL expression is true.
+sub await_sql
+{
+	my ($node, $condition) = @_;
+
+	$node->poll_query_until('postgres', "SELECT $condition")
+	  or croak "timed out waiting for $condition";
+	return;
 }
 
 # crash_restart(NODE) stops without a checkpoint and waits for crash recovery.

@@ -6,7 +6,7 @@ use warnings;
 
 use FastDrop;
 use FastDrop::Trim qw(
-  trim_node sql make_tail start_sql finish_sql run_sql wait_until wait_for_waiter
+  trim_node sql make_tail start_sql finish_sql run_sql wait_for_waiter
   start_paused advance resume check_log @MOMENTS);
 use Test::More;
 
@@ -25,7 +25,7 @@ sub wait_for_event
 {
 	my ($event, $table) = @_;
 
-	wait_until($node, qq{
+	await_sql($node, qq{
 		EXISTS (SELECT FROM fastdrop.progress JOIN pg_stat_activity USING (pid)
 				WHERE relid = '$table'::regclass AND wait_event = '$event')});
 	return;
@@ -74,7 +74,7 @@ sql($node, q{
 $trim = start_sql(
 	$node, 'SET vacuum_cost_delay = 20', 'SET vacuum_cost_limit = 4',
 	'VACUUM (PARALLEL 1, INDEX_CLEANUP on) wide', 'SET vacuum_cost_limit = 10000', $report);
-wait_until($node, q{EXISTS (SELECT FROM pg_stat_activity WHERE leader_pid <> pid AND wait_event = 'VacuumDelay')});
+await_sql($node, q{EXISTS (SELECT FROM pg_stat_activity WHERE leader_pid <> pid AND wait_event = 'VacuumDelay')});
 sql($node, q{SELECT pg_cancel_backend(pid) FROM pg_stat_progress_vacuum WHERE relid = 'wide'::regclass});
 like(finish_sql($trim), qr/canceling statement.*^1003\|3\|/ms, 'a trim works after a cancelled parallel VACUUM');
 
@@ -149,7 +149,7 @@ for my $moment (@MOMENTS)
 		else
 		{
 			like(resume($trim), qr/^FATAL:  terminating connection/, "$name: the session ends");
-			wait_until($node, "NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $trim->{pid})");
+			await_sql($node, "NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $trim->{pid})");
 		}
 		is( sql(
 				$node, qq{

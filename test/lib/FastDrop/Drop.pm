@@ -17,7 +17,7 @@ use FastDrop;
 ## no critic (ProhibitAutomaticExportation)
 our @EXPORT = qw(
   new_drop_node sql take_counts make_table file_of on_disk add_segments
-  start_sql await_sql log_size await_restart stop_and_check_log $EMPTIED
+  start_sql log_size await_restart stop_and_check_log $EMPTIED
 );
 ## use critic
 
@@ -137,15 +137,6 @@ sub start_sql
 		IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
 
 	return sub { $run->finish; return $stderr; };
-}
-
-sub await_sql
-{
-	my ($node, $condition) = @_;
-
-	$node->poll_query_until('postgres', "SELECT $condition")
-	  or croak "timed out waiting for $condition";
-	return;
 }
 
 sub log_size

@@ -6,7 +6,6 @@ package FastDrop::Trim;
 use strict;
 use warnings;
 
-use Carp qw(croak);
 use Exporter qw(import);
 use FastDrop;
 use FastDrop::Probe qw(arm_probe disarm_probe wait_for_probe);
@@ -17,7 +16,7 @@ use Test::More;
 use Time::HiRes qw(usleep);
 
 our @EXPORT_OK = qw(
-  trim_node sql make_tail start_sql finish_sql run_sql wait_until wait_for_waiter
+  trim_node sql make_tail start_sql finish_sql run_sql wait_for_waiter
   start_paused advance resume locked_at check_log @MOMENTS
 );
 
@@ -101,20 +100,11 @@ sub run_sql
 	return finish_sql(start_sql($node, @statements));
 }
 
-sub wait_until
-{
-	my ($node, $condition) = @_;
-
-	$node->poll_query_until('postgres', "SELECT $condition")
-	  or croak "timed out waiting until $condition";
-	return;
-}
-
 sub wait_for_waiter
 {
 	my ($node, $table) = @_;
 
-	wait_until($node,
+	await_sql($node,
 		"EXISTS (SELECT FROM pg_locks WHERE relation = '$table'::regclass AND NOT granted)");
 	return;
 }

@@ -12,6 +12,7 @@ use warnings;
 use Exporter qw(import);
 use Time::HiRes qw(usleep);
 
+use FastDrop;
 use FastDrop::Drop;
 use FastDrop::Probe qw(arm_probe disarm_probe wait_for_probe);
 
