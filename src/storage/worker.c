@@ -169,8 +169,8 @@ fastdrop_worker_main(Datum arg)
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGINT, SIG_IGN);
 	BackgroundWorkerUnblockSignals();
-	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	compat_disable_transaction_timeout();
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 
 	/* A crash keeps a launched worker registered but forgets that it is, so there can be two. */
 	if (fastdrop_passive_reason != NULL || !queue_attach_worker())
