@@ -10,7 +10,11 @@
 /*
  * Costs, in units of one descriptor read by our pass.  They choose between
  * methods that are all correct, so being off by a factor of two costs little.
- * The "crossover" rows of bench/ time a lookup and a descriptor on a full pool.
+ *
+ * "bench/run pass" times a lookup that misses against a descriptor, on a full
+ * pool.  COST_LOOKUP is about half the ratio that it finds, because a page that
+ * is cached costs a pass the same cold probe when it is unmapped.  The other
+ * costs are estimates.
  */
 #define COST_LOOKUP 64		 /* one probe of a mapping table */
 #define COST_SIZING 3000	 /* four stat() calls, and the probes past the ends */
