@@ -57,6 +57,19 @@ is( sql(
 	1,
 	'an unlogged sequence restarts while its old file is queued');
 
+# A shift is a transaction, so a timeout would end the worker after each long one.
+if ($node->pg_version >= 17)
+{
+	sql($node, 'ALTER DATABASE postgres SET transaction_timeout = 0');
+	sql($node, q{ALTER SYSTEM SET transaction_timeout = '2s'});
+	$node->restart;
+	my $pid = hold_worker($node);
+	await_sql($node, "now() - xact_start > '2.2s' FROM pg_stat_activity WHERE pid = $pid");
+	release_worker($node);
+	is(hold_worker($node), $pid, 'transaction_timeout does not apply to the worker');
+	release_worker($node);
+}
+
 is(join(' ', orphan_files($node)), '', 'no file is left');
 
 stop_and_check_log($node);

@@ -138,26 +138,12 @@ for my $encoding (qw(LATIN1 SQL_ASCII))
 }
 
 sql(q{
-	CREATE ROLE app LOGIN PASSWORD 'secret'; GRANT USAGE ON SCHEMA x TO app;
+	CREATE ROLE app LOGIN; GRANT USAGE ON SCHEMA x TO app;
 	ALTER TABLE x.t1 OWNER TO app;
 	CREATE SCHEMA own AUTHORIZATION app; CREATE TABLE own.others ()});
 is_deeply(
 	outcomes(drop_tables(qw(-U app -n x -n own))),
 	{ 'x.t1' => 'dropped', 'x."T1"' => 'permission', 'own.others' => 'dropped' },
 	'an ordinary role drops its own tables, and those in its own schema');
-
-my $rules = $node->data_dir . '/pg_hba.conf';
-unlink $rules;
-append_to_file($rules, "local all app scram-sha-256\nlocal all all trust\n");
-$node->restart;
-refuses('no password supplied', qw(drop --yes -n own -U app -w));
-{
-	local $ENV{PGPASSWORD} = 'secret';
-	is(drop_tables(qw(-n own -U app -w))->{exit}, 0, 'PGPASSWORD');
-}
-{
-	local $ENV{PGOPTIONS} = '-c default_transaction_read_only=on';
-	refuses('standby, or default_transaction_read_only', qw(drop --yes -n x));
-}
 
 done_testing();

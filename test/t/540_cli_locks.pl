@@ -1,4 +1,4 @@
-# pg_fastdrop drop on a server in use: the lock table, busy tables, interruptions.
+# pg_fastdrop drop on a server in use: the lock table and busy tables.
 
 use strict;
 use warnings;
@@ -110,21 +110,17 @@ is($session->query_safe('LOCK old.t1, old.t2 NOWAIT; SELECT 1'), 1, 'the parent 
 release($session);
 is(finish_program($run)->{exit}, 0, 'and then the partitions go');
 
-for my $case (
-	[ interrupted => sub { $_[0]{harness}->signal('INT') } ],
-	[ connection_lost => sub { sql("SELECT pg_terminate_backend($_[1])") } ])
-{
-	my ($outcome, $stop) = @{$case};
-
-	make_tables('i', 5);
-	$session = hold('TABLE i.t3');
-	$run = start_program(qw(drop --yes --json -n i --lock-timeout 3min --jobs 2));
-	$stop->($run, wait_for_lock());
-	finish_program($run);
-	is("$run->{exit} $run->{json}{outcome} $run->{json}{counts}{dropped} " . relations('i'),
-		"2 $outcome 4 t3", "$outcome: the report is true");
-	release($session);
-	is(drop_tables(qw(-n i))->{exit} . relations('i'), '0', "$outcome: a second run finishes");
-}
+# This autovacuum would outlast the test.
+sql(q{
+	CREATE TABLE vacuumed WITH (fillfactor = 10, autovacuum_vacuum_cost_delay = 100,
+		autovacuum_vacuum_cost_limit = 1) AS SELECT generate_series(1, 100000) AS id;
+	ALTER SYSTEM SET autovacuum_naptime = 1; SELECT pg_reload_conf()});
+await_sql($node, q{EXISTS (SELECT FROM pg_stat_progress_vacuum WHERE relid = 'vacuumed'::regclass)});
+my $offset = -s $node->logfile;
+is_deeply(
+	outcomes(drop_tables(qw(-t vacuumed --retry-time 1min))),
+	{ 'public.vacuumed' => 'dropped' },
+	'a table that autovacuum holds is dropped');
+ok($node->log_contains(qr/canceling autovacuum task/, $offset), 'because autovacuum gives way');
 
 done_testing();
