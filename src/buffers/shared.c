@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "buffers/internal.h"
+#include "probe.h"
 
 /*
  * How many blocks past the end of a fork we look at.  No healthy relation has
@@ -126,6 +127,7 @@ invalidate(DiscardBatch *batch, int index, BufferTag *tag)
 
 	while (!try_invalidate(batch, desc, tag))
 	{
+		probe("discard-buffer-busy");
 		if (io_in_progress(desc))
 			wait_for_io(desc);
 		else if (++waits > PIN_WAIT_LIMIT)

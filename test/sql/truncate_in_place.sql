@@ -55,6 +55,18 @@ TRUNCATE nested;
 SELECT checks.rows_in('nested');
 ROLLBACK;
 
+-- So must the file that an outer level's TRUNCATE gave to an older table.
+CREATE TABLE renewed (id int PRIMARY KEY);
+BEGIN;
+TRUNCATE renewed;
+INSERT INTO renewed VALUES (1), (2);
+SAVEPOINT a;
+TRUNCATE renewed;
+ROLLBACK TO a;
+COMMIT;
+SELECT checks.rows_in('renewed');
+DROP TABLE renewed;
+
 -- PL/pgSQL, with a cached plan.  An exception block is a subtransaction.
 DO $$
 BEGIN
