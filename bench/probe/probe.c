@@ -19,6 +19,10 @@ PG_FUNCTION_INFO_V1(probe_time);
 #define NO_SUCH_DATABASE 0xFFFFFF00
 #define FIRST_NUMBER 0x7F001000
 
+/* The source that is compiled in has test probes, which stay unarmed here. */
+static ProbeHook no_hook = NULL;
+ProbeHook *fastdrop_probe_hook = &no_hook;
+
 /* The plainest loop that reads what any pass must. */
 static uint32
 read_descriptors(void)
