@@ -41,6 +41,9 @@ make_tail($node, 't', 3, 20);
 sql($node, $trim);
 is(sql($node, $top), $stock, 'a trim changes it in the same way');
 
+my $stats = path_stats($node, 'trim');
+is("$stats->{by_lookup} $stats->{fallbacks}", '2 0', 'neither trim left its cut to the server');
+
 check_log($node);
 
 done_testing();
