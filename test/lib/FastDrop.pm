@@ -44,7 +44,7 @@ sub _configure
 # CREATE EXTENSION in database postgres.
 #
 #   stock => 1         without the extension
-#   test_module => 1   also preload fastdrop_test, and create it if it has SQL
+#   test_module => 1   also preload fastdrop_test
 #   conf => TEXT       more lines for postgresql.conf
 #   init => [...]      more arguments for the node's init method
 #   start => 0         leave it stopped, with no extension created
@@ -64,10 +64,6 @@ sub new_node
 	$node->start;
 	$node->safe_psql('postgres', 'CREATE EXTENSION pg_fastdrop')
 	  if !$options{stock};
-	$node->safe_psql('postgres', 'CREATE EXTENSION fastdrop_test')
-	  if $options{test_module}
-	  && $node->safe_psql('postgres',
-		"SELECT 1 FROM pg_available_extensions WHERE name = 'fastdrop_test'");
 	return $node;
 }
 

@@ -17,22 +17,14 @@ my $flood = 'INSERT INTO kept SELECT generate_series(1, 3000)';
 
 sql(
 	$node, q{
-	CREATE EXTENSION pg_buffercache;
 	CREATE TABLE kept (n int, pad char(5000) DEFAULT '');
 	ALTER TABLE kept ALTER pad SET STORAGE PLAIN;
 	CREATE FUNCTION hold_buffer(regclass, under_io boolean) RETURNS void
 	AS 'fastdrop_test', 'fastdrop_test_hold_buffer' LANGUAGE C});
 
-sub pages_cached
-{
-	my ($file) = @_;
-
-	return sql($node, 'SELECT count(*) FROM pg_buffercache WHERE relfilenode = ' . $file =~ s{.*/}{}r);
-}
-
 # No lock is held between finding a buffer and emptying it.
 my $file = make_table($node, 't');
-take_counts($node);
+reset_stats($node);
 arm_probe($node, $_) for qw(buffer-held discard-buffer-busy);
 my $holder = start_sql($node, q{SELECT hold_buffer('t', false)});
 wait_for_probe($node, 'buffer-held');
@@ -41,7 +33,7 @@ wait_for_probe($node, 'discard-buffer-busy');
 disarm_probe($node, 'buffer-held');
 $holder->();
 sql($node, $flood);
-is(pages_cached($file), 0, 'a buffer that a drop has found gets another page');
+is(stale_buffers($node), 0, 'a buffer that a drop has found gets another page');
 disarm_probe($node, 'discard-buffer-busy');
 is($drop->(), '', '... then the drop ends');
 like(take_counts($node), qr/\Adrop: relations=1 by_\w+=1\z/, '... without the server');
@@ -68,7 +60,7 @@ hold_worker($node);
 sql($node, 'SET fastdrop.defer_threshold = 0; DROP TABLE t');
 my $checkpoint = start_held_checkpoint($node, sub { start_sql($node, 'CHECKPOINT') });
 sql($node, $flood);
-is(pages_cached($file), 0, "a queued table's pages are evicted");
+is(stale_buffers($node), 0, "a queued table's pages are evicted");
 release_worker($node);
 is($checkpoint->(),       '', '... then the checkpoint completes');
 is(on_disk($node, $file), '', '... and removes the file');

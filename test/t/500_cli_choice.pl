@@ -5,10 +5,9 @@ use warnings;
 
 use FastDrop;
 use FastDrop::Program;
-use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = use_node(new_node('choice', stock => 1, init => [ extra => [qw(-E UTF8 --locale C)] ]));
+use_node(new_node('choice', stock => 1, init => [ extra => [qw(-E UTF8 --locale C)] ]));
 
 sub chosen
 {
