@@ -12,9 +12,9 @@
  * methods that are all correct, so being off by a factor of two costs little.
  *
  * "bench/run pass" times a lookup that misses against a descriptor, on a full
- * pool.  COST_LOOKUP is about half the ratio that it finds, because a page that
- * is cached costs a pass the same cold probe when it is unmapped.  The other
- * costs are estimates.
+ * pool.  COST_LOOKUP is set below the ratio that it finds at 16GB, because a
+ * page that is cached costs a pass the same cold probe when it is unmapped.
+ * The other costs are estimates.
  */
 #define COST_LOOKUP 64		 /* one probe of a mapping table */
 #define COST_SIZING 3000	 /* four stat() calls, and the probes past the ends */
