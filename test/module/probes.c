@@ -12,6 +12,7 @@
  *	error	raise an error
  *	cancel	receive a query cancel
  *	kill	die by SIGKILL
+ *	starve	fail the next large allocation
  */
 #include "postgres.h"
 
@@ -27,6 +28,7 @@
 
 #include "disguise.h"
 #include "probe.h"
+#include "starve.h"
 
 PG_MODULE_MAGIC;
 
@@ -97,6 +99,8 @@ at_probe(const char *moment)
 		kill(MyProcPid, SIGINT);
 	else if (strcmp(action, "kill") == 0)
 		kill(MyProcPid, SIGKILL);
+	else if (strcmp(action, "starve") == 0)
+		starve_current_context();
 }
 
 void
