@@ -7,6 +7,7 @@
 #include "access/relation.h"
 #include "access/transam.h"
 #include "fmgr.h"
+#include "utils/resowner.h"
 
 #include "compat.h"
 #include "probe.h"
@@ -16,6 +17,7 @@
 #endif
 
 PG_FUNCTION_INFO_V1(fastdrop_test_hold_buffer);
+PG_FUNCTION_INFO_V1(fastdrop_test_keep_pin);
 PG_FUNCTION_INFO_V1(fastdrop_test_set_next_oid);
 
 static void
@@ -44,6 +46,20 @@ fastdrop_test_hold_buffer(PG_FUNCTION_ARGS)
 	(*hook)("buffer-held");
 	set_io_in_progress(GetBufferDescriptor(buffer - 1), false);
 	ReleaseBuffer(buffer);
+	PG_RETURN_VOID();
+}
+
+/* Pin a relation's first page until the transaction ends, without keeping the relation open. */
+Datum
+fastdrop_test_keep_pin(PG_FUNCTION_ARGS)
+{
+	Relation rel = relation_open(PG_GETARG_OID(0), AccessShareLock);
+	ResourceOwner statement_owner = CurrentResourceOwner;
+
+	CurrentResourceOwner = TopTransactionResourceOwner;
+	(void) ReadBuffer(rel, 0);
+	CurrentResourceOwner = statement_owner;
+	relation_close(rel, AccessShareLock);
 	PG_RETURN_VOID();
 }
 

@@ -1,4 +1,4 @@
-# Drops of pages that another process has pinned, is writing or is reading.
+# Discarding pages that are pinned, being written or being read.
 
 use strict;
 use warnings;
@@ -13,7 +13,9 @@ my $node = new_drop_node('busy');
 sql(
 	$node, q{
 	CREATE FUNCTION hold_buffer(regclass, under_io boolean) RETURNS void
-	AS 'fastdrop_test', 'fastdrop_test_hold_buffer' LANGUAGE C});
+	AS 'fastdrop_test', 'fastdrop_test_hold_buffer' LANGUAGE C;
+	CREATE FUNCTION keep_pin(regclass) RETURNS void
+	AS 'fastdrop_test', 'fastdrop_test_keep_pin' LANGUAGE C});
 
 for (
 	[
@@ -40,6 +42,23 @@ for (
 	is($holder->() . $drop->(), '', '... then the drop ends');
 	like(take_counts($node), $counts, '... as counted');
 	is(on_disk($node, $file), $EMPTIED, '... and the file is emptied');
+}
+
+# Only faulty C code can pin a local page that is about to go.  The server answers
+# with a PANIC, and we must not clear the page under that code instead.
+my $stage = q{SET temp_buffers = '256MB'; BEGIN; CREATE TEMP TABLE t AS SELECT 1 AS n};
+
+sql($node, "$stage; TRUNCATE t; COMMIT");
+is(path_stats($node, 'truncate')->{by_lookup}, 1, 'we truncate a temporary table');
+for my $enabled (qw(off on))
+{
+	my $offset = log_size($node);
+
+	like(
+		start_sql($node, "SET fastdrop.enabled = $enabled; $stage; SELECT keep_pin('t'); TRUNCATE t")->(),
+		qr/\APANIC: +block 0 of \S+ is still referenced/,
+		"... but not under a pin, with fastdrop.enabled = $enabled");
+	await_restart($node, $offset);
 }
 
 # With fsync on, a request that outlives its file is a PANIC.  In the small pool
@@ -110,5 +129,5 @@ for my $method (@methods ? @methods : 'plain reads')
 }
 
 is(amcheck_all($node), '', 'nothing is corrupt');
-stop_and_check_log($node);
+stop_and_check_log($node, qr/block 0 of \S+ is still referenced/);
 done_testing();
