@@ -83,6 +83,46 @@ drops_as(
 	'drop: fallbacks=1 (verification found pages left behind)',
 	'a page far past the end');
 
+# read_past_end(BLOCK, SETTING) follows an index to a block of a table that has
+# lost all pages but its first.  It returns the table's file and any error.
+sub read_past_end
+{
+	my ($block, $zero_damaged_pages) = @_;
+	my $path = make_table($node, 't', rows => 5000);
+	my $key  = sql($node, "CREATE INDEX ON t (n); SELECT n FROM t WHERE ctid = '($block,1)'");
+
+	$node->restart;
+	truncate "$data/$path", 8192 or die "could not truncate: $!";
+	my $read = start_sql(
+		$node, qq{
+		SET zero_damaged_pages = $zero_damaged_pages; SET enable_seqscan = off;
+		SET enable_bitmapscan = off; SELECT * FROM t WHERE n = $key});
+
+	return ($path, $read->());
+}
+
+# What such reads leave in the pool is never written, so lookups may miss it.
+($file, my $error) = read_past_end(1, 'off');
+like($error, qr/could not read block/, 'a failed read leaves a tag past the end');
+sql($node, 'DROP TABLE t; CHECKPOINT');
+is(take_counts($node),    'drop: relations=2 by_lookup=1', '... which does not stop lookups');
+is(on_disk($node, $file), '',                              '... or the checkpoint');
+
+SKIP:
+{
+	skip 'from 18 such a read fails whatever the setting', 6 if $node->pg_version >= 18;
+
+	read_past_end(1, 'on');
+	drops_as('DROP TABLE t', $past_end, 'a zeroed page just past the end');
+
+	($file) = read_past_end(15, 'on');
+	sql($node, 'SET fastdrop.verify = off; DROP TABLE t; CHECKPOINT');
+	is(take_counts($node),    'drop: relations=2 by_lookup=1', 'a zeroed page far past the end');
+	is(stale_buffers($node),  1,                               '... stays in the pool');
+	is(on_disk($node, $file), '',                              '... and does not stop the checkpoint');
+	$node->restart;
+}
+
 # A truncated table's file number is no OID, so a temporary table can take it.
 sub collide
 {
