@@ -51,6 +51,18 @@ release_worker($node);
 await_sql($node, "count(*) = 1 $workers");
 is(take_counts($node), 'deferred: relations=1 by_lookup=1', 'one worker serves after the crashes');
 
+# A process that never reads the shared queue of invalidations lets it fill up.
+$pid = worker_pid($node);
+sql($node, 'ALTER SYSTEM SET log_min_messages = debug4; SELECT pg_reload_conf()');
+sql(
+	$node, q{
+	SET log_min_messages = warning;
+	DO $$ BEGIN FOR i IN 1..500 LOOP
+		CREATE VIEW passing AS SELECT 1; DROP VIEW passing; COMMIT;
+	END LOOP; END $$});
+ok($node->wait_for_log(qr/\[$pid\] DEBUG: +ProcessCatchupEvent/), 'an idle worker reads invalidations');
+sql($node, 'ALTER SYSTEM RESET log_min_messages');
+
 $node->append_conf('postgresql.conf', 'fastdrop.defer_threshold = 0');
 $node->restart;
 await_sql($node, "state = 'idle' $workers");
