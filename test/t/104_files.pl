@@ -102,11 +102,9 @@ sub read_past_end
 }
 
 # What such reads leave in the pool is never written, so lookups may miss it.
-($file, my $error) = read_past_end(1, 'off');
+my (undef, $error) = read_past_end(1, 'off');
 like($error, qr/could not read block/, 'a failed read leaves a tag past the end');
-sql($node, 'DROP TABLE t; CHECKPOINT');
-is(take_counts($node),    'drop: relations=2 by_lookup=1', '... which does not stop lookups');
-is(on_disk($node, $file), '',                              '... or the checkpoint');
+drops_as('DROP TABLE t', 'drop: relations=2 by_lookup=1', '... which does not stop lookups');
 
 SKIP:
 {

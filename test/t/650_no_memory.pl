@@ -31,7 +31,6 @@ for (
 	disarm_probe($node, $moment);
 	is(path_stats($node, $path)->{last_fallback_reason}, 'out of memory', '... the server takes over');
 	is(stale_buffers($node), 0, '... and leaves no buffer');
-	sql($node, 'CHECKPOINT');
 	is(join(' ', orphan_files($node)), '', '... and no file');
 }
 is(sql($node, 'INSERT INTO t VALUES (7); TABLE t'), 7, 'no truncated row comes back');
