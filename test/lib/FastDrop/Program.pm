@@ -76,16 +76,28 @@ sub _start
 	return $run;
 }
 
+# The program may exit without reading, and a write after that would end the
+# test.  So its input, which must fit in a pipe, is there before it starts.
+sub _filled_pipe
+{
+	my ($text) = @_;
+
+	pipe my $reader, my $writer or croak "could not create a pipe: $!";
+	print {$writer} $text;
+	close $writer or croak "could not fill a pipe: $!";
+	return $reader;
+}
+
 # start_program(ARGUMENT, ...) returns at once.  A reference among the
 # arguments is the text for standard input.
 sub start_program
 {
 	my @arguments = @_;
-	my $input = join '', map { ${$_} } grep { ref } @arguments;
+	my $input = _filled_pipe(join '', map { ${$_} } grep { ref } @arguments);
 	my $run = {};
 
 	return _start($run, [ grep { !ref } @arguments ],
-		'<', \$input, '2>', \$run->{err});
+		'<', $input, '2>', \$run->{err});
 }
 
 # finish_program(RUN) returns a hash of exit, out, err and, if out is JSON, json.
