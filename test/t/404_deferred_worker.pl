@@ -52,8 +52,10 @@ await_sql($node, "count(*) = 1 $workers");
 is(take_counts($node), 'deferred: relations=1 by_lookup=1', 'one worker serves after the crashes');
 
 # A process that never reads the shared queue of invalidations lets it fill up.
-$pid = worker_pid($node);
-sql($node, 'ALTER SYSTEM SET log_min_messages = debug4; SELECT pg_reload_conf()');
+sql($node, 'ALTER SYSTEM SET log_min_messages = debug4');
+$node->restart;
+$pid = hold_worker($node);
+release_worker($node);
 sql(
 	$node, q{
 	SET log_min_messages = warning;
