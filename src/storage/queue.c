@@ -162,6 +162,8 @@ await_admission(uint64 ticket, int count)
 	{
 		long remaining = ADMISSION_TIMEOUT_MS - (long) milliseconds_since(started);
 
+		if (remaining <= 0)
+			probe("deferred-overdue");
 		admitted = check_admission(ticket, count, remaining <= 0);
 		if (admitted || remaining <= 0)
 			break;

@@ -8,6 +8,7 @@
  * data directory.  The actions are:
  *
  *	pause	write our PID to "reached.MOMENT", and wait until "probe.MOMENT" is gone
+ *	nap		sleep for ten seconds
  *	lock	wait for advisory lock 1, which the isolation tester can see
  *	error	raise an error
  *	cancel	receive a query cancel
@@ -58,6 +59,14 @@ pause_at(const char *moment, const char *probe_path)
 	unlink(path);
 }
 
+/* In slices, since a signal cuts a sleep short. */
+static void
+nap(void)
+{
+	for (int i = 0; i < 100; i++)
+		pg_usleep(100000);
+}
+
 static void
 wait_for_advisory_lock(void)
 {
@@ -91,6 +100,8 @@ at_probe(const char *moment)
 
 	if (strcmp(action, "pause") == 0)
 		pause_at(moment, path);
+	else if (strcmp(action, "nap") == 0)
+		nap();
 	else if (strcmp(action, "lock") == 0)
 		wait_for_advisory_lock();
 	else if (strcmp(action, "error") == 0)

@@ -8,7 +8,7 @@ use FastDrop::Program;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use FastDrop::Probe qw(arm_probe disarm_probe wait_for_probe);
+use FastDrop::Probe qw(allow_slow_worker arm_probe disarm_probe wait_for_probe);
 
 my $node = use_node(new_node('status', stock => 1, conf => 'autovacuum = off'));
 
@@ -81,6 +81,7 @@ like(
 $node->append_conf('postgresql.conf', 'fastdrop.defer_threshold = 0');
 $node->restart;
 $node->poll_query_until('postgres', 'SELECT worker_pid IS NOT NULL FROM fastdrop.status()');
+allow_slow_worker($node);
 arm_probe($node, 'deferred-before-unlink');
 my $bytes = sql(q{
 	CREATE TABLE queued AS SELECT generate_series(1, 10000);

@@ -6,12 +6,13 @@ use warnings;
 
 use FastDrop;
 use FastDrop::Drop;
-use FastDrop::Probe qw(arm_probe disarm_probe);
+use FastDrop::Probe qw(allow_slow_worker arm_probe disarm_probe);
 use Test::More;
 
 my $node = new_drop_node('starved', 'temp_buffers = 256MB');
 my $rows = 't AS SELECT generate_series(1, 1000) AS n';
 
+allow_slow_worker($node);
 for (
 	[ 'drop', 'a commit',   "CREATE TABLE $rows; DROP TABLE t" ],
 	[ 'drop', 'an abort',   "BEGIN; CREATE TABLE $rows; ROLLBACK" ],

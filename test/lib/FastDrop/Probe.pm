@@ -11,7 +11,7 @@ use Exporter qw(import);
 use PostgreSQL::Test::Utils;
 use Time::HiRes qw(usleep);
 
-our @EXPORT_OK = qw(arm_probe disarm_probe wait_for_probe);
+our @EXPORT_OK = qw(arm_probe disarm_probe wait_for_probe allow_slow_worker);
 
 # arm_probe(NODE, MOMENT, ACTION) applies to every process; the default is to pause.
 sub arm_probe
@@ -47,6 +47,16 @@ sub wait_for_probe
 		usleep(5000);
 	}
 	croak "no process reached $moment";
+}
+
+# On a busy machine the worker can be too late for a drop, which is then done in
+# place.  This gives it longer, for tests in which that drop must be deferred.
+sub allow_slow_worker
+{
+	my ($node) = @_;
+
+	arm_probe($node, 'deferred-overdue', 'nap');
+	return;
 }
 
 1;

@@ -20,6 +20,7 @@ use warnings;
 
 use Exporter qw(import);
 use FastDrop;
+use FastDrop::Probe qw(allow_slow_worker);
 use IPC::Run;
 use PostgreSQL::Test::Utils;
 
@@ -47,12 +48,7 @@ sub new_twins
 		CREATE EXTENSION pg_buffercache;
 		CREATE PROCEDURE fill(n int) LANGUAGE plpgsql AS
 			'BEGIN INSERT INTO t SELECT generate_series(1, n); END'}) for @twins;
-
-	# A drop does not wait long for the worker to start.
-	$twins[1]->safe_psql('postgres',
-		'SET fastdrop.defer_threshold = 0; CREATE TABLE t (); DROP TABLE t');
-	$twins[1]->poll_query_until('postgres', 'SELECT worker_pid > 0 FROM fastdrop.status()')
-	  or die "the worker did not start\n";
+	allow_slow_worker($twins[1]);
 	return @twins;
 }
 
