@@ -57,6 +57,9 @@ pause_at(const char *moment, const char *probe_path)
 		pg_usleep(2000);
 	}
 	unlink(path);
+
+	/* A signal that was sent during the pause acts here, however late we woke. */
+	CHECK_FOR_INTERRUPTS();
 }
 
 /* In slices, since a signal cuts a sleep short. */
