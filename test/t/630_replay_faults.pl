@@ -5,6 +5,7 @@ use strict;
 use warnings;
 
 use FastDrop;
+use FastDrop::Drop qw(start_sql);
 use FastDrop::Twins qw(complaints path_ran);
 use Test::More;
 
@@ -34,6 +35,7 @@ sub create_table
 }
 
 # Drop the table, and have the standbys write out whatever is dirty.  Returns their outcomes.
+# Whether a conflict ends a query or its whole session is a matter of timing, so that is left out.
 sub drop_table
 {
 	my @standbys = @_;
@@ -43,16 +45,16 @@ sub drop_table
 	$primary->wait_for_catchup($_, 'replay', $primary->lsn('flush')) for @standbys;
 	return map {
 		join "\n", 'stale buffers: ' . stale_buffers($_), 'orphan files: ' . orphan_files($_),
-		  complaints($_, shift @offsets)
+		  grep { !/conflict with recovery/ } complaints($_, shift @offsets)
 	} @standbys;
 }
 
 sub check_drop
 {
-	my ($name, $complaint) = @_;
+	my ($name) = @_;
 	my ($outcome, $expected) = drop_table($ours, $stock);
 
-	like($outcome, qr/\Astale buffers: 0\norphan files: 0$complaint\z/, "$name: the table is gone");
+	is($outcome, "stale buffers: 0\norphan files: 0", "$name: the table is gone");
 	is($outcome, $expected, "$name: as on a stock standby");
 	ok(path_ran($ours, 'replay'), "$name: the path ran");
 	return;
@@ -63,24 +65,21 @@ create_table();
 my @readers;
 for my $standby ($stock, $ours)
 {
-	push @readers, $standby->background_psql('postgres', on_error_stop => 0);
-	$readers[-1]->query_until(qr/5000/, "BEGIN; SELECT count(*) FROM t; SELECT pg_sleep(600);\n");
-	$standby->poll_query_until('postgres',
-		q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'})
-	  or die "the reader did not start\n";
+	push @readers, start_sql($standby, 'BEGIN; SELECT count(*) FROM t; SELECT pg_sleep(600)');
+	await_sql($standby, q{count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
 	kill 'INT', $standby->safe_psql('postgres',
 		q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'startup'})
 	  or die "could not signal the startup process: $!\n";
 }
-check_drop('cancel', qr/\nERROR:  canceling statement due to conflict with recovery/);
-$_->quit for @readers;
+check_drop('cancel');
+like($_->(), qr/due to conflict with recovery/, 'cancel: the reader is told why') for @readers;
 
 for my $suffix ('', '_vm')
 {
 	my $file = create_table() . $suffix;
 
 	unlink $_->data_dir . "/$file" or die "could not remove $file: $!\n" for $stock, $ours;
-	check_drop("missing file t$suffix", '');
+	check_drop("missing file t$suffix");
 }
 
 # After a restart nothing has the file open.  To learn its size the stock server
