@@ -6,6 +6,7 @@ use warnings;
 
 use FastDrop;
 use FastDrop::Drop qw(start_sql);
+use FastDrop::Scripts qw(wait_until_alone);
 use FastDrop::Twins qw(complaints path_ran);
 use Test::More;
 
@@ -35,7 +36,6 @@ sub create_table
 }
 
 # Drop the table, and have the standbys write out whatever is dirty.  Returns their outcomes.
-# Whether a conflict ends a query or its whole session is a matter of timing, so that is left out.
 sub drop_table
 {
 	my @standbys = @_;
@@ -45,16 +45,21 @@ sub drop_table
 	$primary->wait_for_catchup($_, 'replay', $primary->lsn('flush')) for @standbys;
 	return map {
 		join "\n", 'stale buffers: ' . stale_buffers($_), 'orphan files: ' . orphan_files($_),
-		  grep { !/conflict with recovery/ } complaints($_, shift @offsets)
+		  complaints($_, shift @offsets)
 	} @standbys;
 }
 
+# A conflict ends the query, the session or both, as the timing falls.
+my $cancelled = qr/\nERROR:  canceling statement due to conflict with recovery/;
+my $terminated = qr/\nFATAL:  terminating connection due to conflict with recovery/;
+
 sub check_drop
 {
-	my ($name) = @_;
-	my ($outcome, $expected) = drop_table($ours, $stock);
+	my ($name, $complaint) = @_;
+	my ($outcome, $expected) =
+	  map { s/$cancelled$terminated?|$terminated/\nconflict/r } drop_table($ours, $stock);
 
-	is($outcome, "stale buffers: 0\norphan files: 0", "$name: the table is gone");
+	is($outcome, "stale buffers: 0\norphan files: 0$complaint", "$name: the table is gone");
 	is($outcome, $expected, "$name: as on a stock standby");
 	ok(path_ran($ours, 'replay'), "$name: the path ran");
 	return;
@@ -71,15 +76,16 @@ for my $standby ($stock, $ours)
 		q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'startup'})
 	  or die "could not signal the startup process: $!\n";
 }
-check_drop('cancel');
+check_drop('cancel', "\nconflict");
 like($_->(), qr/due to conflict with recovery/, 'cancel: the reader is told why') for @readers;
+wait_until_alone($_) for $stock, $ours;
 
 for my $suffix ('', '_vm')
 {
 	my $file = create_table() . $suffix;
 
 	unlink $_->data_dir . "/$file" or die "could not remove $file: $!\n" for $stock, $ours;
-	check_drop("missing file t$suffix");
+	check_drop("missing file t$suffix", '');
 }
 
 # After a restart nothing has the file open.  To learn its size the stock server
