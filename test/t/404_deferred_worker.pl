@@ -51,11 +51,14 @@ release_worker($node);
 await_sql($node, "count(*) = 1 $workers");
 is(take_counts($node), 'deferred: relations=1 by_lookup=1', 'one worker serves after the crashes');
 
-# A process that never reads the shared queue of invalidations lets it fill up.
 sql($node, 'ALTER SYSTEM SET log_min_messages = debug4');
+$node->append_conf('postgresql.conf', 'fastdrop.defer_threshold = 0');
 $node->restart;
-$pid = hold_worker($node);
-release_worker($node);
+await_sql($node, "state = 'idle' $workers");
+$pid = worker_pid($node);
+is($pid, sql($node, "SELECT pid $workers"), 'with a threshold it starts at start-up');
+
+# A process that never reads the shared queue of invalidations lets it fill up.
 sql(
 	$node, q{
 	SET log_min_messages = warning;
@@ -63,12 +66,7 @@ sql(
 		CREATE VIEW passing AS SELECT 1; DROP VIEW passing; COMMIT;
 	END LOOP; END $$});
 ok($node->wait_for_log(qr/\[$pid\] DEBUG: +ProcessCatchupEvent/), 'an idle worker reads invalidations');
-sql($node, 'ALTER SYSTEM RESET log_min_messages');
-
-$node->append_conf('postgresql.conf', 'fastdrop.defer_threshold = 0');
-$node->restart;
-await_sql($node, "state = 'idle' $workers");
-is(worker_pid($node), sql($node, "SELECT pid $workers"), 'with a threshold it starts at start-up');
+sql($node, 'ALTER SYSTEM RESET log_min_messages; SELECT pg_reload_conf()');
 
 # Fill the queue to the brim.
 $file = make_table($node, 't');

@@ -80,7 +80,7 @@ like(
 
 $node->append_conf('postgresql.conf', 'fastdrop.defer_threshold = 0');
 $node->restart;
-$node->poll_query_until('postgres', 'SELECT worker_pid IS NOT NULL FROM fastdrop.status()');
+await_sql($node, 'worker_pid IS NOT NULL FROM fastdrop.status()');
 allow_slow_worker($node);
 arm_probe($node, 'deferred-before-unlink');
 my $bytes = sql(q{
