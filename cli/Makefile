@@ -8,12 +8,14 @@ VERSION_STRING ?= $(shell sed -n 's/^VERSION_STRING *= *//p' $(clidir)../Makefil
 VPATH = $(clidir)
 
 PROGRAM = pg_fastdrop
-OBJS = $(patsubst $(clidir)%.c,%.o,$(sort $(wildcard $(clidir)*.c)))
+sources = $(sort $(wildcard $(foreach depth,* */* */*/*,$(clidir)$(depth).[ch])))
+OBJS = $(patsubst $(clidir)%.c,%.o,$(filter %.c,$(sources)))
 PGFILEDESC = "pg_fastdrop - drop and trim many tables on a live server"
 
 # The server's headers come first: a distribution may ship a newer libpq, whose
 # copies of c.h and port.h do not match the static libraries linked here.
-PG_CPPFLAGS = -I$(includedir_server) -I$(includedir) -DFASTDROP_VERSION='"$(VERSION_STRING)"'
+PG_CPPFLAGS = -I$(clidir) -I$(includedir_server) -I$(includedir) \
+	-DFASTDROP_VERSION='"$(VERSION_STRING)"'
 PG_CFLAGS = -pthread
 PG_LIBS_INTERNAL = -L$(pkglibdir) -lpgfeutils $(libpq_pgport)
 
@@ -26,4 +28,10 @@ include $(PGXS)
 # PGXS would link everything that the server needs, such as libxslt and libpam.
 LIBS := $(filter -lpgcommon -lpgport -lintl -lm,$(LIBS))
 
-$(OBJS): $(wildcard $(clidir)*.h)
+$(OBJS): $(filter %.h,$(sources))
+
+# An out-of-tree build starts without these folders.
+objdirs = $(addprefix $(CURDIR)/,$(sort $(dir $(OBJS))))
+$(OBJS): | $(objdirs)
+$(objdirs):
+	$(MKDIR_P) $@

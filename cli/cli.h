@@ -42,6 +42,8 @@ typedef struct Options
 	int lock_timeout_ms;
 	int retry_time_ms;
 
+	bool measure;
+
 	bool json;
 	bool quiet;
 	bool verbose;

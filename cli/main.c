@@ -11,15 +11,8 @@
 #include "getopt_long.h"
 
 #include "cli.h"
-#include "jobs.h"
-#include "session.h"
-
-Options options = {
-	.jobs = 1,
-	.batch_size = PG_INT32_MAX,
-	.lock_timeout_ms = 100,
-	.retry_time_ms = 10000,
-};
+#include "common/clock.h"
+#include "common/signals.h"
 
 /* Options that can destroy more than the default have no short form. */
 enum LongOption
@@ -34,52 +27,69 @@ enum LongOption
 	OPT_CASCADE,
 	OPT_YES,
 	OPT_BATCH_SIZE,
-	OPT_RETRY_TIME
+	OPT_RETRY_TIME,
+	OPT_MEASURE
 };
 
-/* Each command takes a leading part of this table. */
-static const struct option long_options[] = {
-	{"dbname", required_argument, NULL, 'd'},
-	{"host", required_argument, NULL, 'h'},
-	{"port", required_argument, NULL, 'p'},
-	{"username", required_argument, NULL, 'U'},
-	{"no-password", no_argument, NULL, 'w'},
-	{"password", no_argument, NULL, 'W'},
-	{"json", no_argument, NULL, OPT_JSON},
-
-	{"schema", required_argument, NULL, 'n'},
-	{"table", required_argument, NULL, 't'},
-	{"exclude-table", required_argument, NULL, 'T'},
-	{"query", required_argument, NULL, OPT_QUERY},
-	{"from-file", required_argument, NULL, 'f'},
-	{"if-exists", no_argument, NULL, OPT_IF_EXISTS},
-	{"strict-names", no_argument, NULL, OPT_STRICT_NAMES},
-	{"dry-run", no_argument, NULL, OPT_DRY_RUN},
-	{"jobs", required_argument, NULL, 'j'},
-	{"lock-timeout", required_argument, NULL, OPT_LOCK_TIMEOUT},
-	{"quiet", no_argument, NULL, 'q'},
-	{"verbose", no_argument, NULL, 'v'},
-
-	{"drop-schema", no_argument, NULL, OPT_DROP_SCHEMA},
-	{"cascade", no_argument, NULL, OPT_CASCADE},
-	{"yes", no_argument, NULL, OPT_YES},
-	{"batch-size", required_argument, NULL, OPT_BATCH_SIZE},
-	{"retry-time", required_argument, NULL, OPT_RETRY_TIME},
-	{NULL, 0, NULL, 0},
+/* Each command has a bit, so that an option can name those that take it. */
+enum CommandBit
+{
+	DROP = 1 << 0,
+	TRIM = 1 << 1,
+	STATUS = 1 << 2,
+	ALL_COMMANDS = DROP | TRIM | STATUS
 };
 
 typedef struct Command
 {
 	const char *name;
 	ExitCode (*run)(void);
-	int last_option; /* the end of its part of long_options */
-	bool chooses_tables;
+	int bit;
 } Command;
 
 static const Command commands[] = {
-	{"drop", drop_command, OPT_RETRY_TIME, true},
-	{"trim", trim_command, 'v', true},
-	{"status", status_command, OPT_JSON, false},
+	{"drop", drop_command, DROP},
+	{"trim", trim_command, TRIM},
+	{"status", status_command, STATUS},
+};
+
+typedef struct OptionSpec
+{
+	const char *name;
+	int has_arg;
+	int code; /* its letter, or an OPT_ value */
+	int commands;
+} OptionSpec;
+
+static const OptionSpec option_specs[] = {
+	{"dbname", required_argument, 'd', ALL_COMMANDS},
+	{"host", required_argument, 'h', ALL_COMMANDS},
+	{"port", required_argument, 'p', ALL_COMMANDS},
+	{"username", required_argument, 'U', ALL_COMMANDS},
+	{"no-password", no_argument, 'w', ALL_COMMANDS},
+	{"password", no_argument, 'W', ALL_COMMANDS},
+	{"json", no_argument, OPT_JSON, ALL_COMMANDS},
+
+	{"schema", required_argument, 'n', DROP | TRIM},
+	{"table", required_argument, 't', DROP | TRIM},
+	{"exclude-table", required_argument, 'T', DROP | TRIM},
+	{"query", required_argument, OPT_QUERY, DROP | TRIM},
+	{"from-file", required_argument, 'f', DROP | TRIM},
+	{"if-exists", no_argument, OPT_IF_EXISTS, DROP | TRIM},
+	{"strict-names", no_argument, OPT_STRICT_NAMES, DROP | TRIM},
+	{"dry-run", no_argument, OPT_DRY_RUN, DROP | TRIM},
+	{"jobs", required_argument, 'j', DROP | TRIM},
+	{"lock-timeout", required_argument, OPT_LOCK_TIMEOUT, DROP | TRIM},
+	{"quiet", no_argument, 'q', DROP | TRIM},
+	{"verbose", no_argument, 'v', DROP | TRIM},
+
+	{"drop-schema", no_argument, OPT_DROP_SCHEMA, DROP},
+	{"cascade", no_argument, OPT_CASCADE, DROP},
+	{"yes", no_argument, OPT_YES, DROP},
+	{"batch-size", required_argument, OPT_BATCH_SIZE, DROP},
+	{"retry-time", required_argument, OPT_RETRY_TIME, DROP},
+
+	{"measure", no_argument, OPT_MEASURE, STATUS},
 };
 
 static const char help_text[] =
@@ -112,6 +122,9 @@ static const char help_text[] =
 	"      --drop-schema            also drop the schemas, with all that they hold\n"
 	"      --batch-size=NUM         most tables in a transaction (default: by locks)\n"
 	"      --retry-time=TIME        how long to retry busy tables (default: 10s)\n"
+	"\n"
+	"Options for status:\n"
+	"      --measure                time a drop on this server, as it is now\n"
 	"\n"
 	"General options:\n"
 	"      --json                   print the result as JSON\n"
@@ -278,6 +291,9 @@ apply_option(int code, const char *value)
 		case OPT_RETRY_TIME:
 			options.retry_time_ms = parse_time(value, "--retry-time", 1000, 0);
 			break;
+		case OPT_MEASURE:
+			options.measure = true;
+			break;
 		default:
 			exit_with_hint();
 	}
@@ -286,15 +302,30 @@ apply_option(int code, const char *value)
 static void
 check_option_applies(const Command *command, int code)
 {
-	bool applies = true;
+	for (size_t i = 0; i < lengthof(option_specs); i++)
+		if (option_specs[i].code == code && (option_specs[i].commands & command->bit) == 0)
+			usage_error("option --%s does not apply to \"%s\"", option_specs[i].name,
+						command->name);
+}
 
-	for (const struct option *option = long_options; option->name != NULL; option++)
+static void
+read_options(const Command *command, int argc, char *argv[])
+{
+	struct option long_options[lengthof(option_specs) + 1] = {0};
+	int code;
+
+	for (size_t i = 0; i < lengthof(option_specs); i++)
+		long_options[i] = (struct option){option_specs[i].name, option_specs[i].has_arg, NULL,
+										  option_specs[i].code};
+	while ((code = getopt_long(argc, argv, "d:f:h:j:n:p:qt:T:U:vwW", long_options, NULL)) != -1)
 	{
-		if (option->val == code && !applies)
-			usage_error("option --%s does not apply to \"%s\"", option->name, command->name);
-		if (option->val == command->last_option)
-			applies = false;
+		check_option_applies(command, code);
+		apply_option(code, optarg);
 	}
+	if (optind < argc && options.connection.dbname == NULL)
+		apply_option('d', argv[optind++]);
+	if (optind < argc)
+		usage_error("too many command-line arguments (first is \"%s\")", argv[optind]);
 }
 
 static void
@@ -320,9 +351,9 @@ main(int argc, char *argv[])
 {
 	const Command *command = NULL;
 	ExitCode result;
-	int code;
 
 	pg_logging_init(argv[0]);
+	clock_start();
 	if (argc < 2)
 		usage_error("no command given");
 	answer_help_or_version(argv[1]);
@@ -339,18 +370,8 @@ main(int argc, char *argv[])
 
 	/* Hide the command from getopt_long(), which names argv[0] in its messages. */
 	argv[1] = argv[0];
-	argv++;
-	argc--;
-	while ((code = getopt_long(argc, argv, "d:f:h:j:n:p:qt:T:U:vwW", long_options, NULL)) != -1)
-	{
-		check_option_applies(command, code);
-		apply_option(code, optarg);
-	}
-	if (optind < argc && options.connection.dbname == NULL)
-		apply_option('d', argv[optind++]);
-	if (optind < argc)
-		usage_error("too many command-line arguments (first is \"%s\")", argv[optind]);
-	if (command->chooses_tables)
+	read_options(command, argc - 1, argv + 1);
+	if (command->bit != STATUS)
 		check_choice();
 
 	catch_signals();
@@ -358,7 +379,7 @@ main(int argc, char *argv[])
 	if (fflush(stdout) != 0 || ferror(stdout))
 	{
 		pg_log_error("could not write to standard output: %m");
-		return jobs_have_run() ? EXIT_INCOMPLETE : EXIT_CANNOT_RUN;
+		return changes_have_begun() ? EXIT_INCOMPLETE : EXIT_CANNOT_RUN;
 	}
 	return result;
 }

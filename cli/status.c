@@ -11,9 +11,10 @@
 #include "catalog/pg_type_d.h"
 
 #include "cli.h"
-#include "output.h"
-#include "session.h"
-#include "vector.h"
+#include "common/json.h"
+#include "common/session.h"
+#include "common/text.h"
+#include "common/vector.h"
 
 typedef struct Advice
 {

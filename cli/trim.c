@@ -8,12 +8,14 @@
  */
 #include "postgres_fe.h"
 
-#include "choose.h"
+#include "choose/choose.h"
 #include "cli.h"
-#include "jobs.h"
-#include "output.h"
-#include "progress.h"
-#include "session.h"
+#include "common/clock.h"
+#include "common/jobs.h"
+#include "common/json.h"
+#include "common/progress.h"
+#include "common/session.h"
+#include "common/text.h"
 
 /* Ordinary and partitioned tables, and materialized views. */
 #define TRIM_RELKINDS "rpm"

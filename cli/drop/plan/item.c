@@ -7,7 +7,7 @@
  */
 #include "postgres_fe.h"
 
-#include "plan.h"
+#include "drop/plan/plan.h"
 
 Plan plan;
 

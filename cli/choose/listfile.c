@@ -12,10 +12,10 @@
 
 #include "mb/pg_wchar.h"
 
+#include "choose/listfile.h"
 #include "cli.h"
-#include "listfile.h"
-#include "output.h"
-#include "vector.h"
+#include "common/text.h"
+#include "common/vector.h"
 
 #define MAX_ERRORS_SHOWN 20
 #define END_OF_FILE (-1)

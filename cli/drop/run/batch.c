@@ -10,10 +10,11 @@
  */
 #include "postgres_fe.h"
 
-#include "batch.h"
 #include "cli.h"
-#include "jobs.h"
-#include "session.h"
+#include "common/clock.h"
+#include "common/jobs.h"
+#include "common/session.h"
+#include "drop/run/batch.h"
 
 /* The server's work on a DROP grows with the square of the objects in it. */
 #define NAMES_PER_DROP 16

@@ -11,10 +11,11 @@
  */
 #include "postgres_fe.h"
 
-#include "choose.h"
+#include "choose/choose.h"
+#include "choose/listmatch.h"
 #include "cli.h"
-#include "output.h"
-#include "session.h"
+#include "common/session.h"
+#include "common/text.h"
 
 /* One way to read a line. */
 typedef struct Reading

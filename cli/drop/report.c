@@ -8,10 +8,11 @@
 #include "postgres_fe.h"
 
 #include "cli.h"
-#include "jobs.h"
-#include "output.h"
-#include "plan.h"
-#include "session.h"
+#include "common/jobs.h"
+#include "common/json.h"
+#include "common/session.h"
+#include "common/text.h"
+#include "drop/plan/plan.h"
 
 #define SAMPLE_SIZE 10
 

@@ -14,8 +14,8 @@
 #include "common/hashfn.h"
 
 #include "cli.h"
-#include "graph.h"
-#include "session.h"
+#include "common/session.h"
+#include "drop/plan/graph.h"
 
 #define MAX_NODES (1 << 29)
 

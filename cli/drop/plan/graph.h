@@ -7,7 +7,7 @@
 
 #include "libpq-fe.h"
 
-#include "vector.h"
+#include "common/vector.h"
 
 /* Positions in the arrays below.  Position 0 is unused and means "none". */
 typedef uint32 NodeId;

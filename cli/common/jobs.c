@@ -3,23 +3,22 @@
  *		Runs one thread for each connection, and stops them on a signal or when
  *		a connection is lost.
  *
- * Until the jobs start nothing has been changed, so a signal simply ends the
- * program.  Afterwards it only asks them to stop: each learns the fate of its
- * transaction first, so that the report is true.
+ * A job that is asked to stop first learns the fate of its transaction, so that
+ * the report is true.
  */
 #include "postgres_fe.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "cli.h"
-#include "jobs.h"
-#include "output.h"
-#include "progress.h"
-#include "session.h"
+#include "common/clock.h"
+#include "common/jobs.h"
+#include "common/progress.h"
+#include "common/session.h"
+#include "common/signals.h"
+#include "common/text.h"
 
 #define TICK_MS 100
 
@@ -36,62 +35,7 @@ typedef struct Job
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
-static PGcancel *_Atomic foreground_cancel;
-static atomic_bool started;
-static atomic_bool interrupted;
 static atomic_bool connection_lost;
-
-static void
-send_cancel(PGcancel *cancel)
-{
-	char error[256];
-
-	if (cancel != NULL)
-		(void) PQcancel(cancel, error, sizeof(error));
-}
-
-static void
-handle_signal(int signal_number)
-{
-	static const char message[] = "\n" PROGRAM_NAME ": interrupted; nothing was changed\n";
-
-	if (started)
-	{
-		/* A second Ctrl-C is for a server that no longer answers. */
-		if (atomic_exchange(&interrupted, true) && signal_number == SIGINT)
-			_exit(EXIT_INCOMPLETE);
-		return;
-	}
-	if (write(STDERR_FILENO, message, sizeof(message) - 1) < 0)
-		errno = 0; /* there is nowhere to report it */
-	send_cancel(foreground_cancel);
-	_exit(EXIT_CANNOT_RUN);
-}
-
-void
-catch_signals(void)
-{
-	static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-	struct sigaction action = {.sa_handler = handle_signal, .sa_flags = SA_RESTART | SA_NODEFER};
-
-	sigemptyset(&action.sa_mask);
-	for (size_t i = 0; i < lengthof(signals); i++)
-	{
-		struct sigaction inherited;
-
-		/* Stay immune to hangups under nohup. */
-		sigaction(signals[i], NULL, &inherited);
-		if (signals[i] != SIGHUP || inherited.sa_handler != SIG_IGN)
-			sigaction(signals[i], &action, NULL);
-	}
-}
-
-/* Names the connection, or none, whose query a signal cancels before the jobs start. */
-void
-cancel_on_signal(PGconn *conn)
-{
-	PQfreeCancel(atomic_exchange(&foreground_cancel, conn != NULL ? PQgetCancel(conn) : NULL));
-}
 
 static void *
 job_thread(void *argument)
@@ -127,7 +71,7 @@ supervise(Job *jobs, int count, void (*tick)(void))
 		tick();
 
 		/* Repeat the request: one that arrives between two statements is lost. */
-		for (int j = i; j < count && interrupted; j++)
+		for (int j = i; j < count && interrupt_received(); j++)
 			send_cancel(jobs[j].cancel);
 	}
 }
@@ -151,7 +95,7 @@ run_jobs(int count, JobMain job_main, void (*tick)(void))
 						.running = true};
 	}
 
-	started = true;
+	changes_begin();
 	for (threads = 0; threads < count; threads++)
 	{
 		errno = pthread_create(&jobs[threads].thread, NULL, job_thread, &jobs[threads]);
@@ -174,15 +118,9 @@ run_jobs(int count, JobMain job_main, void (*tick)(void))
 }
 
 bool
-jobs_have_run(void)
-{
-	return started;
-}
-
-bool
 jobs_stopping(void)
 {
-	return interrupted || connection_lost;
+	return interrupt_received() || connection_lost;
 }
 
 /* After an error: is the connection still there?  If not, all jobs stop. */
@@ -215,7 +153,7 @@ jobs_outcome(bool complete)
 		return "complete";
 	if (connection_lost)
 		return "connection_lost";
-	return interrupted ? "interrupted" : "incomplete";
+	return interrupt_received() ? "interrupted" : "incomplete";
 }
 
 void
@@ -248,13 +186,4 @@ void
 jobs_wake(void)
 {
 	pthread_cond_broadcast(&changed);
-}
-
-double
-clock_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double) now.tv_sec * 1e3 + (double) now.tv_nsec / 1e6;
 }

@@ -11,10 +11,10 @@
 
 #include "common/string.h"
 
-#include "batch.h"
 #include "cli.h"
-#include "jobs.h"
-#include "session.h"
+#include "common/clock.h"
+#include "common/session.h"
+#include "drop/run/batch.h"
 
 /* Ordinary, partitioned and foreign tables. */
 #define DROP_RELKINDS "rpf"

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "cli.h"
-#include "jobs.h"
-#include "progress.h"
+#include "common/clock.h"
+#include "common/progress.h"
 
 #define BAR_WIDTH 12
 #define PLAIN_INTERVAL_MS 5000

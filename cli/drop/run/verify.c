@@ -18,10 +18,10 @@
 #include "catalog/pg_class_d.h"
 #include "fe_utils/string_utils.h"
 
-#include "batch.h"
 #include "cli.h"
-#include "jobs.h"
-#include "session.h"
+#include "common/jobs.h"
+#include "common/session.h"
+#include "drop/run/batch.h"
 
 #define SQL_LOCKED_OBJECT " coalesce(classid, 'pg_class'::regclass), coalesce(objid, relation) "
 

@@ -8,8 +8,8 @@
 #include "postgres_fe.h"
 
 #include "cli.h"
-#include "plan.h"
-#include "session.h"
+#include "common/session.h"
+#include "drop/plan/plan.h"
 
 #define SIZES_PER_QUERY 500
 

@@ -5,8 +5,8 @@
 #ifndef PLAN_H
 #define PLAN_H
 
-#include "choose.h"
-#include "graph.h"
+#include "choose/choose.h"
+#include "drop/plan/graph.h"
 
 /* Positions in the arrays below.  Position 0 is unused and means "none". */
 typedef uint32 ItemId;

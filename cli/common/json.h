@@ -1,15 +1,9 @@
 /*
- * output.h
- *		Text for people, and JSON for programs.
+ * json.h
+ *		The report for programs.
  */
-#ifndef OUTPUT_H
-#define OUTPUT_H
-
-#define PLURAL(count) ((count) == 1 ? "" : "s")
-
-/* These return one of a few buffers that each thread reuses in turn. */
-extern const char *printable(const char *text);
-extern const char *pretty_size(int64 bytes);
+#ifndef JSON_H
+#define JSON_H
 
 /* "key" is NULL inside an array.  A NULL value is written as null. */
 extern void json_begin_report(const char *command);
@@ -23,4 +17,4 @@ extern void json_bool(const char *key, bool value);
 extern void json_count(const char *key, int64 value);
 extern void json_decimal(const char *key, double value);
 
-#endif /* OUTPUT_H */
+#endif /* JSON_H */

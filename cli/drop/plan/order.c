@@ -13,8 +13,8 @@
 #include "postgres_fe.h"
 
 #include "cli.h"
-#include "plan.h"
-#include "session.h"
+#include "common/session.h"
+#include "drop/plan/plan.h"
 
 /*
  * Larger transactions gain nothing, keep tables locked for longer and fill the

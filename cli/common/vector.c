@@ -7,7 +7,7 @@
 #include "lib/qunique.h"
 
 #include "cli.h"
-#include "vector.h"
+#include "common/vector.h"
 
 void *
 grow_array(void *array, size_t width, uint32 count, uint32 *capacity)

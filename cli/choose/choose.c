@@ -12,10 +12,11 @@
 #include "fe_utils/string_utils.h"
 #include "port/pg_bswap.h"
 
-#include "choose.h"
+#include "choose/choose.h"
+#include "choose/listmatch.h"
 #include "cli.h"
-#include "output.h"
-#include "session.h"
+#include "common/session.h"
+#include "common/text.h"
 
 /* The search for one pattern. */
 typedef struct Search

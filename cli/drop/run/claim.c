@@ -7,7 +7,7 @@
  */
 #include "postgres_fe.h"
 
-#include "batch.h"
+#include "drop/run/batch.h"
 
 bool
 node_is_gone(NodeId node)

@@ -5,7 +5,7 @@
 #ifndef BATCH_H
 #define BATCH_H
 
-#include "plan.h"
+#include "drop/plan/plan.h"
 
 typedef enum Outcome
 {

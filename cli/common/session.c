@@ -11,8 +11,8 @@
 #include "postgres_fe.h"
 
 #include "cli.h"
-#include "jobs.h"
-#include "session.h"
+#include "common/session.h"
+#include "common/signals.h"
 
 #define OLDEST_SERVER 150000
 

@@ -10,11 +10,7 @@
 /* Runs in a thread of its own.  Numbers start at 1. */
 typedef void (*JobMain)(PGconn *conn, int number);
 
-extern void catch_signals(void);
-extern void cancel_on_signal(PGconn *conn);
-
 extern void run_jobs(int count, JobMain job_main, void (*tick)(void));
-extern bool jobs_have_run(void);
 extern bool jobs_stopping(void);
 extern bool jobs_check_connection(PGconn *conn, const char *message);
 extern bool jobs_lost_connection(void);
@@ -25,7 +21,5 @@ extern void jobs_lock(void);
 extern void jobs_unlock(void);
 extern void jobs_wait(int ms);
 extern void jobs_wake(void);
-
-extern double clock_ms(void);
 
 #endif /* JOBS_H */

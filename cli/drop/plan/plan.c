@@ -18,7 +18,7 @@
 #include "catalog/pg_trigger_d.h"
 
 #include "cli.h"
-#include "plan.h"
+#include "drop/plan/plan.h"
 
 /* What stands in the way of a target. */
 typedef struct Obstacle

@@ -11,11 +11,12 @@
  */
 #include "postgres_fe.h"
 
-#include "batch.h"
 #include "cli.h"
-#include "jobs.h"
-#include "output.h"
-#include "progress.h"
+#include "common/clock.h"
+#include "common/jobs.h"
+#include "common/progress.h"
+#include "common/text.h"
+#include "drop/run/batch.h"
 
 /* How many groups that cannot go yet a job passes before it stops looking. */
 #define LOOKAHEAD 1000

@@ -7,8 +7,7 @@
 
 #include "libpq-fe.h"
 
-#include "listfile.h"
-#include "vector.h"
+#include "common/vector.h"
 
 /* The vectors hold sorted OIDs. */
 typedef struct Choice
@@ -50,6 +49,5 @@ enum CandidateColumn
 };
 
 extern PGconn *choose_tables(Choice *choice, const char *relkinds);
-extern void choose_from_list(PGconn *conn, Choice *choice, const NameList *list);
 
 #endif /* CHOOSE_H */
