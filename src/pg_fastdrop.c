@@ -16,8 +16,8 @@
 
 #include "paths/paths.h"
 #include "probe.h"
-#include "storage/progress.h"
-#include "storage/queue.h"
+#include "trim/progress.h"
+#include "deferred/queue.h"
 
 PG_MODULE_MAGIC;
 

@@ -16,7 +16,7 @@
 
 #include "paths/paths.h"
 #include "storage/files.h"
-#include "storage/queue.h"
+#include "deferred/queue.h"
 #include "storage/remove.h"
 
 #define TRACKED_LEVELS 64

@@ -18,7 +18,7 @@
 #include "paths/paths.h"
 #include "paths/targets.h"
 #include "settings.h"
-#include "storage/trim.h"
+#include "trim/trim.h"
 
 typedef struct TrimTotals
 {

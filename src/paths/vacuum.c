@@ -20,7 +20,7 @@
 #include "paths/targets.h"
 #include "paths/vacuum.h"
 #include "settings.h"
-#include "storage/trim.h"
+#include "trim/trim.h"
 
 /*
  * A group ends when it has this many pages, so that a large table is finished

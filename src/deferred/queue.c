@@ -22,7 +22,7 @@
 
 #include "probe.h"
 #include "storage/files.h"
-#include "storage/queue.h"
+#include "deferred/queue.h"
 
 #define QUEUE_NAME "pg_fastdrop queue"
 

@@ -18,8 +18,8 @@
 
 #include "probe.h"
 #include "stats.h"
-#include "storage/oscache.h"
-#include "storage/tail.h"
+#include "trim/oscache.h"
+#include "trim/tail.h"
 
 /* Chunks start at one page, so that a table with no tail costs one read. */
 #define CHUNK_GROWTH 4

@@ -21,7 +21,7 @@
 
 #include "probe.h"
 #include "storage/files.h"
-#include "storage/queue.h"
+#include "deferred/queue.h"
 #include "storage/remove.h"
 
 /* After this long a shift admits no more, so that steady drops cannot starve checkpoints. */

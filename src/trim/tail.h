@@ -6,7 +6,7 @@
 #define FASTDROP_TAIL_H
 
 #include "compat.h"
-#include "storage/progress.h"
+#include "trim/progress.h"
 
 typedef struct Tail
 {

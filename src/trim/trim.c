@@ -18,8 +18,8 @@
 #include "utils/memutils.h"
 
 #include "probe.h"
-#include "storage/tail.h"
-#include "storage/trim.h"
+#include "trim/tail.h"
+#include "trim/trim.h"
 #include "storage/truncate.h"
 
 /* VACUUM truncates when it can free this many pages, or this fraction of the table. */

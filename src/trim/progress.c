@@ -13,7 +13,7 @@
 
 #include "compat.h"
 #include "settings.h"
-#include "storage/progress.h"
+#include "trim/progress.h"
 
 typedef struct ProgressEntry
 {

@@ -12,7 +12,7 @@
 #include "storage/fd.h"
 
 #include "storage/files.h"
-#include "storage/oscache.h"
+#include "trim/oscache.h"
 
 /* Linux cuts a request to read ahead down to the device's read-ahead size, by default this. */
 #define PREFETCH_PIECE_BLOCKS Max(128 * 1024 / BLCKSZ, 1)
