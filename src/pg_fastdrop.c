@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/varlena.h"
 
+#include "compat/process.h"
 #include "paths/paths.h"
 #include "probe.h"
 #include "trim/progress.h"

@@ -12,7 +12,7 @@
 #include "utils/guc.h"
 #include "utils/varlena.h"
 
-#include "compat.h"
+#include "compat/process.h"
 #include "settings.h"
 
 const char *const fastdrop_path_names[NUM_PATHS] = {

@@ -9,7 +9,7 @@
 #ifndef FASTDROP_DISCARD_H
 #define FASTDROP_DISCARD_H
 
-#include "compat.h"
+#include "compat/files.h"
 #include "stats.h"
 
 #define NUM_FORKS (MAX_FORKNUM + 1)

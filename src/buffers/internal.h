@@ -6,6 +6,7 @@
 #define FASTDROP_BUFFERS_INTERNAL_H
 
 #include "buffers/discard.h"
+#include "compat/buffers.h"
 
 /*
  * Costs, in units of one descriptor read by our pass.  They choose between

@@ -20,6 +20,7 @@
 #include "storage/shmem.h"
 #include "utils/timestamp.h"
 
+#include "compat/process.h"
 #include "probe.h"
 #include "storage/files.h"
 #include "deferred/queue.h"

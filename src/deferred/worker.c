@@ -19,6 +19,7 @@
 #include "storage/sinval.h"
 #include "utils/memutils.h"
 
+#include "compat/process.h"
 #include "probe.h"
 #include "storage/files.h"
 #include "deferred/queue.h"

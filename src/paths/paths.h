@@ -8,7 +8,7 @@
 #include "nodes/parsenodes.h"
 #include "tcop/utility.h"
 
-#include "compat.h"
+#include "compat/files.h"
 
 #define REASON_NOT_FIRST "pg_fastdrop is not first in shared_preload_libraries"
 #define REASON_LONG_LIST "too many files are pending to take them over one by one"

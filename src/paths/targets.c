@@ -12,7 +12,7 @@
 #include "catalog/pg_am.h"
 #include "utils/syscache.h"
 
-#include "compat.h"
+#include "compat/vacuum.h"
 #include "paths/targets.h"
 
 /* Returns false if the relation does not exist. */

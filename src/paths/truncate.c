@@ -24,6 +24,7 @@
 #include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
 #include "pgstat.h"
+#include "utils/acl.h"
 
 #include "paths/paths.h"
 #include "storage/truncate.h"

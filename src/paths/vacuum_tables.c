@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "compat/vacuum.h"
 #include "paths/paths.h"
 #include "paths/targets.h"
 #include "paths/vacuum.h"

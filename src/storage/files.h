@@ -5,7 +5,7 @@
 #ifndef FASTDROP_FILES_H
 #define FASTDROP_FILES_H
 
-#include "compat.h"
+#include "compat/files.h"
 
 extern RelFileLocator files_locator(const FormData_pg_class *form);
 extern void files_segment_path(char *path, RelFileLocator locator, ProcNumber owner,

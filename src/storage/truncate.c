@@ -12,6 +12,7 @@
 
 #include "access/genam.h"
 #include "access/table.h"
+#include "access/visibilitymap.h"
 #include "access/xloginsert.h"
 #include "catalog/index.h"
 #include "catalog/storage.h"

@@ -7,7 +7,7 @@
 
 #include "access/tableam.h"
 
-#include "compat.h"
+#include "compat/files.h"
 #include "stats.h"
 
 #define REASON_NOT_HEAP "a table uses another access method"

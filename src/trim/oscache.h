@@ -5,7 +5,7 @@
 #ifndef FASTDROP_OSCACHE_H
 #define FASTDROP_OSCACHE_H
 
-#include "compat.h"
+#include "compat/files.h"
 
 extern void oscache_prefetch(Relation rel, BlockNumber first, BlockNumber end);
 extern void oscache_evict(Relation rel, BlockNumber first, BlockNumber end);

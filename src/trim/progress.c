@@ -11,7 +11,7 @@
 #include "storage/spin.h"
 #include "utils/builtins.h"
 
-#include "compat.h"
+#include "compat/files.h"
 #include "settings.h"
 #include "trim/progress.h"
 

@@ -5,7 +5,7 @@
 #ifndef FASTDROP_TAIL_H
 #define FASTDROP_TAIL_H
 
-#include "compat.h"
+#include "compat/vacuum.h"
 #include "trim/progress.h"
 
 typedef struct Tail

@@ -17,6 +17,7 @@
 #include "storage/ipc.h"
 #include "utils/memutils.h"
 
+#include "compat/process.h"
 #include "probe.h"
 #include "trim/tail.h"
 #include "trim/trim.h"

@@ -5,7 +5,7 @@
 #ifndef FASTDROP_TRIM_H
 #define FASTDROP_TRIM_H
 
-#include "compat.h"
+#include "compat/vacuum.h"
 
 /* How hard to try for the ShareUpdateExclusiveLock.  The exclusive lock is never queued for. */
 typedef enum TrimPatience

@@ -9,7 +9,7 @@
 #include "fmgr.h"
 #include "utils/resowner.h"
 
-#include "compat.h"
+#include "compat/buffers.h"
 #include "probe.h"
 
 #if PG_VERSION_NUM < 170000

@@ -1,0 +1,32 @@
+/*
+ * process.h
+ *		Settings and wait events, on every supported server.
+ */
+#ifndef FASTDROP_COMPAT_PROCESS_H
+#define FASTDROP_COMPAT_PROCESS_H
+
+#include "utils/guc.h"
+#include "utils/wait_event.h"
+
+#include "compat/version.h"
+
+#if PG_VERSION_NUM < 170000
+#define WaitEventExtensionNew(name) PG_WAIT_EXTENSION
+#endif
+
+static inline void
+compat_disable_transaction_timeout(void)
+{
+#if PG_VERSION_NUM >= 170000
+	SetConfigOption("transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
+#endif
+}
+
+/* Memory for the "extra" of a setting's check hook; NULL if there is none. */
+#if PG_VERSION_NUM < 160000
+#define compat_guc_malloc(size) malloc(size)
+#else
+#define compat_guc_malloc(size) guc_malloc(LOG, size)
+#endif
+
+#endif /* FASTDROP_COMPAT_PROCESS_H */
