@@ -8,17 +8,21 @@
  */
 #include "postgres.h"
 
+#include <dlfcn.h>
+
 #include "access/htup_details.h"
 #include "funcapi.h"
 #include "storage/ipc.h"
 #include "utils/builtins.h"
 #include "utils/varlena.h"
 
+#include "buffers/discard.h"
 #include "compat/process.h"
-#include "paths/paths.h"
+#include "deferred/deferred.h"
+#include "paths/hooks.h"
+#include "paths/utility.h"
 #include "probe.h"
 #include "trim/progress.h"
-#include "deferred/queue.h"
 
 PG_MODULE_MAGIC;
 
@@ -47,6 +51,17 @@ check_server(void)
 		stay_passive("it needs PostgreSQL 15.11, 16.7, 17.3 or a later minor release");
 	else if (IsBinaryUpgrade)
 		stay_passive("the server is in binary upgrade mode");
+}
+
+/* The very string by which the server knows this library, wherever it was loaded from. */
+static const char *
+find_own_path(void)
+{
+	Dl_info library;
+
+	if (dladdr(&prev_shmem_request, &library) == 0)
+		elog(ERROR, "could not find the path of the pg_fastdrop library");
+	return library.dli_fname;
 }
 
 /* If so, our hooks are the last to run before the server's own code. */
@@ -78,8 +93,7 @@ request_shmem(void)
 		prev_shmem_request();
 	RequestAddinShmemSpace(stats_shmem_size());
 	RequestAddinShmemSpace(progress_shmem_size());
-	RequestAddinShmemSpace(queue_shmem_size());
-	queue_shmem_request();
+	deferred_shmem_request();
 }
 
 static void
@@ -91,7 +105,7 @@ start_shmem(void)
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	stats_shmem_init();
 	progress_shmem_init();
-	queue_shmem_init();
+	deferred_shmem_init();
 	LWLockRelease(AddinShmemInitLock);
 
 	if (fastdrop_passive_reason == NULL && !discard_layout_is_known())
@@ -106,7 +120,9 @@ _PG_init(void)
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 
+	path_table_define_settings();
 	settings_define();
+	fastdrop_library_path = find_own_path();
 	fastdrop_probe_hook = (ProbeHook *) find_rendezvous_variable(PROBE_RENDEZVOUS_NAME);
 	fastdrop_loaded_first = is_loaded_first();
 
@@ -126,8 +142,7 @@ _PG_init(void)
 			 errhint("List pg_fastdrop first in \"shared_preload_libraries\".")));
 
 	hooks_install();
-	replay_install();
-	worker_register_at_startup();
+	deferred_install();
 }
 
 Datum
@@ -142,7 +157,7 @@ fastdrop_status(PG_FUNCTION_ARGS)
 	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE)
 		elog(ERROR, "return type must be a row type");
 
-	worker_pid = queue_worker_pid();
+	worker_pid = deferred_worker_pid();
 	values[0] = CStringGetTextDatum(FASTDROP_VERSION);
 	nulls[1] = fastdrop_passive_reason == NULL;
 	values[1] = nulls[1] ? (Datum) 0 : CStringGetTextDatum(fastdrop_passive_reason);

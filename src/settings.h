@@ -1,35 +1,24 @@
 /*
  * settings.h
- *		The fastdrop.* settings, and which paths they leave switched on.
+ *		The fastdrop.* settings, and the facts that are fixed at start-up.
  */
 #ifndef FASTDROP_SETTINGS_H
 #define FASTDROP_SETTINGS_H
 
-/* The places where we take work over from the server, as users name them. */
-typedef enum FastPath
-{
-	PATH_DROP,
-	PATH_TRUNCATE,
-	PATH_TEMP,
-	PATH_TRIM,
-	PATH_REPLAY,
-	PATH_DEFERRED
-} FastPath;
+#define READ_ONLY_SETTING (GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE)
 
-#define NUM_PATHS (PATH_DEFERRED + 1)
-
-extern const char *const fastdrop_path_names[NUM_PATHS];
-
+extern bool fastdrop_enabled;
 extern bool fastdrop_verify;
-extern int fastdrop_trim_lock_time;	 /* milliseconds */
-extern int fastdrop_defer_threshold; /* kilobytes, or -1 */
+extern int fastdrop_trim_lock_time;			/* milliseconds */
+extern int fastdrop_trim_standby_lock_time; /* milliseconds */
+extern int fastdrop_defer_threshold;		/* kilobytes, or -1 */
+extern int fastdrop_free_rate;				/* kilobytes a second, or 0 for no limit */
 
-/* Facts about this server, fixed at start-up. */
 extern const char *fastdrop_passive_reason; /* NULL if we can vouch for the server */
-extern bool fastdrop_loaded_first;
+extern const char *fastdrop_library_path;	/* as the server loaded it */
+extern bool fastdrop_loaded_first; /* are our hooks the last before the server's own code? */
 
 extern void settings_define(void);
-extern bool path_is_active(FastPath path);
 extern void require_preloaded(void);
 
 #endif /* FASTDROP_SETTINGS_H */

@@ -122,8 +122,8 @@ static void
 put_stats_row(ReturnSetInfo *result, FastPath path, const PathTotals *totals)
 {
 	Datum values[] = {
-		CStringGetTextDatum(fastdrop_path_names[path]),
-		BoolGetDatum(path_is_active(path) && (path != PATH_TRUNCATE || fastdrop_loaded_first)),
+		CStringGetTextDatum(path_name(path)),
+		BoolGetDatum(path_off_reason(path) == NULL),
 		Int64GetDatum(totals->counts.relations),
 		Int64GetDatum(totals->counts.skipped),
 		Int64GetDatum(totals->counts.buffers),

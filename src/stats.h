@@ -7,7 +7,7 @@
 
 #include "portability/instr_time.h"
 
-#include "settings.h"
+#include "path_table.h"
 
 typedef struct Counters
 {

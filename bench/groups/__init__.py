@@ -1,10 +1,13 @@
-"""The rows, one file a group.  To add a group, write its file and list it here."""
+"""The rows, one file a group.  A new file with a GROUP is found by itself."""
 
-from . import (batch, defaults, drop, large, memory, overhead, pool_pass, program, replay,
-               sweep, temp, transaction, trim, truncate)
+from importlib import import_module
+from pkgutil import iter_modules
 
 # The groups that use most memory are neighbours: a virtual machine can take
 # seconds a gigabyte to get back memory that it has left idle.
-GROUPS = [module.GROUP for module in (
-    drop, sweep, truncate, temp, defaults, overhead, pool_pass, large, trim, replay,
-    batch, transaction, memory, program)]
+FIRST = ["drop", "sweep", "truncate", "temp", "defaults", "overhead", "pool_pass", "large", "trim",
+         "replay"]
+
+_FOUND = {found.name: import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__)}
+GROUPS = [_FOUND[name].GROUP for name in dict.fromkeys([*FIRST, *_FOUND])
+          if hasattr(_FOUND.get(name), "GROUP")]

@@ -16,16 +16,21 @@
 
 /*
  * The first minor release whose mdtruncate() takes both the old and the new
- * size.  An earlier one would read our old size as the new one.
+ * size.  An earlier one would read our old size as the new one.  And the
+ * newest release that we were checked against, which "status" reports.
  */
 #if PG_VERSION_NUM < 160000
 #define OLDEST_SUPPORTED_RELEASE 150011
+#define NEWEST_CHECKED_RELEASE 150018
 #elif PG_VERSION_NUM < 170000
 #define OLDEST_SUPPORTED_RELEASE 160007
+#define NEWEST_CHECKED_RELEASE 160000
 #elif PG_VERSION_NUM < 180000
 #define OLDEST_SUPPORTED_RELEASE 170003
+#define NEWEST_CHECKED_RELEASE 170000
 #else
 #define OLDEST_SUPPORTED_RELEASE 180000
+#define NEWEST_CHECKED_RELEASE 180006
 #endif
 
 #if PG_VERSION_NUM < OLDEST_SUPPORTED_RELEASE

@@ -14,7 +14,7 @@
 
 #include "catalog/storage.h"
 
-#include "paths/paths.h"
+#include "paths/drop.h"
 #include "storage/files.h"
 #include "deferred/queue.h"
 #include "storage/remove.h"
@@ -150,4 +150,9 @@ drop_finish_pending(bool is_commit, bool may_have_temp_entries)
 	}
 	tally_publish(&tally, PATH_DROP);
 	pfree(locators);
+}
+
+void
+drop_install(void)
+{
 }

@@ -12,8 +12,14 @@
 #include "utils/builtins.h"
 #include "utils/resowner.h"
 
-#include "paths/paths.h"
-#include "settings.h"
+#include "compat/files.h"
+#include "paths/drop.h"
+#include "paths/hooks.h"
+#include "paths/on_commit.h"
+#include "paths/replay.h"
+#include "paths/temp_drop.h"
+#include "paths/truncate.h"
+#include "paths/vacuum.h"
 
 /* TRUNCATE schedules an old and a new file for a table, a key, TOAST and its index. */
 #define ENTRIES_PER_TRUNCATE 8
@@ -27,7 +33,6 @@ typedef enum Outcome
 	OUTCOME_SUBABORT
 } Outcome;
 
-static ProcessUtility_hook_type prev_process_utility = NULL;
 static object_access_hook_type prev_object_access = NULL;
 
 /* Outside any statement, drops come from ON COMMIT DROP or the end of the session. */
@@ -58,6 +63,7 @@ describe_statement(Statement *statement, const Node *node)
 {
 	*statement = (Statement){
 		.inside_alter_table = current_statement->inside_alter_table || IsA(node, AlterTableStmt),
+		.is_truncate = IsA(node, TruncateStmt),
 	};
 
 	/* A procedure or DO block drops nothing itself, but it can commit. */
@@ -84,37 +90,26 @@ describe_statement(Statement *statement, const Node *node)
 }
 
 static void
-pass_on(const UtilityCall *call)
-{
-	ProcessUtility_hook_type next =
-		prev_process_utility ? prev_process_utility : standard_ProcessUtility;
-
-	next(call->pstmt, call->query, call->read_only_tree, call->context, call->params,
-		 call->environment, call->dest, call->completion);
-}
-
-static void
 run_statement(const UtilityCall *call, Statement *statement)
 {
 	const Node *node = call->pstmt->utilityStmt;
+	bool done = false;
 
 	if (IsA(node, TruncateStmt))
-	{
-		if (truncate_in_place((const TruncateStmt *) node))
-			return;
-		statement->may_replace_files = true;
-		pass_on(call);
-		temp_drop_after_truncate(statement);
-	}
+		done = truncate_statement(call);
 	else if (IsA(node, VacuumStmt))
 	{
 		/* VACUUM can empty a heap and leave its indexes large. */
 		on_commit_distrust_all();
-		if (!vacuum_then_trim(call))
-			pass_on(call);
+		done = vacuum_statement(call);
 	}
-	else
-		pass_on(call);
+	if (!done)
+	{
+		statement->left_to_server = true;
+		utility_pass_on(call);
+	}
+	if (statement->is_truncate)
+		temp_drop_after_truncate(statement);
 }
 
 static void
@@ -127,10 +122,13 @@ process_utility(PlannedStmt *pstmt, const char *query, bool read_only_tree,
 	Statement *outer = current_statement;
 	Statement statement;
 
+	if (!IsA(pstmt->utilityStmt, TruncateStmt))
+		truncate_before_utility(&call);
+
 	/* BEGIN and COMMIT are by far the commonest, and create and drop nothing. */
 	if (IsA(pstmt->utilityStmt, TransactionStmt))
 	{
-		pass_on(&call);
+		utility_pass_on(&call);
 		return;
 	}
 
@@ -185,9 +183,10 @@ object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, 
 		if (current_statement->drops_are_final)
 			temp_drop_note_drop(object_id);
 	}
-	else if (access == OAT_TRUNCATE && current_statement->may_replace_files)
+	else if (access == OAT_TRUNCATE && current_statement->is_truncate)
 	{
-		drop_note_scheduled(ENTRIES_PER_TRUNCATE);
+		if (current_statement->left_to_server)
+			drop_note_scheduled(ENTRIES_PER_TRUNCATE);
 		temp_drop_note_truncate(object_id, current_statement);
 	}
 }
@@ -279,12 +278,16 @@ release_resources(ResourceReleasePhase phase, bool is_commit, bool is_top_level,
 void
 hooks_install(void)
 {
-	prev_process_utility = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
+	utility_join_chain(process_utility);
 	prev_object_access = object_access_hook;
 	object_access_hook = object_access;
 
 	RegisterXactCallback(transaction_event, NULL);
 	RegisterSubXactCallback(subtransaction_event, NULL);
 	RegisterResourceReleaseCallback(release_resources, NULL);
+
+	drop_install();
+	replay_install();
+	truncate_install();
+	vacuum_install();
 }

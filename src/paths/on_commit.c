@@ -20,7 +20,7 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-#include "paths/paths.h"
+#include "paths/on_commit.h"
 #include "storage/files.h"
 #include "storage/truncate.h"
 
@@ -216,6 +216,7 @@ empty_unclean_tables(Tally *tally)
 {
 	for (int i = ntables - 1; i >= 0; i--)
 	{
+		bool sound = tables[i].rebuilt;
 		Relation table;
 
 		if (tables[i].dropped_in != InvalidSubTransactionId)
@@ -227,7 +228,7 @@ empty_unclean_tables(Tally *tally)
 		}
 		tables[i].rebuilt = false;
 		table = table_open(tables[i].relid, AccessExclusiveLock);
-		truncate_table(table, tally);
+		truncate_table(table, sound, tally);
 		table_close(table, NoLock);
 		tables[i].rebuilt = true;
 	}

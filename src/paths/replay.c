@@ -16,7 +16,7 @@
 #include "access/xlog_internal.h"
 #include "access/xlogreader.h"
 
-#include "paths/paths.h"
+#include "paths/replay.h"
 #include "storage/files.h"
 #include "storage/remove.h"
 

@@ -17,7 +17,8 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-#include "paths/paths.h"
+#include "paths/drop.h"
+#include "paths/temp_drop.h"
 #include "storage/files.h"
 #include "storage/remove.h"
 

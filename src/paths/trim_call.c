@@ -15,9 +15,8 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "paths/paths.h"
 #include "paths/targets.h"
-#include "settings.h"
+#include "path_table.h"
 #include "trim/trim.h"
 
 typedef struct TrimTotals

@@ -26,7 +26,7 @@
 #include "pgstat.h"
 #include "utils/acl.h"
 
-#include "paths/paths.h"
+#include "paths/truncate.h"
 #include "storage/truncate.h"
 
 #define REASON_OLD_FILES "not every file is new in this subtransaction"
@@ -243,7 +243,7 @@ execute(List *tables, DropBehavior behavior)
 
 		if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 			continue;
-		truncate_table(table, &tally);
+		truncate_table(table, false, &tally);
 		pgstat_count_truncate(table);
 	}
 	log_for_decoding(tables, behavior);
@@ -252,8 +252,9 @@ execute(List *tables, DropBehavior behavior)
 
 /* Run the statement and return true, or return false having changed nothing. */
 bool
-truncate_in_place(const TruncateStmt *stmt)
+truncate_statement(const UtilityCall *call)
 {
+	const TruncateStmt *stmt = castNode(TruncateStmt, call->pstmt->utilityStmt);
 	HASHCTL spec = {.keysize = sizeof(Oid), .entrysize = sizeof(Oid), .hcxt = CurrentMemoryContext};
 	Truncation truncation = {0};
 	const char *doubt;
@@ -281,4 +282,14 @@ truncate_in_place(const TruncateStmt *stmt)
 	if (doubt == NULL)
 		CommandCounterIncrement();
 	return doubt == NULL;
+}
+
+void
+truncate_before_utility(const UtilityCall *call)
+{
+}
+
+void
+truncate_install(void)
+{
 }

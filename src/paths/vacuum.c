@@ -16,10 +16,9 @@
 #include "nodes/makefuncs.h"
 #include "utils/memutils.h"
 
-#include "paths/paths.h"
 #include "paths/targets.h"
 #include "paths/vacuum.h"
-#include "settings.h"
+#include "path_table.h"
 #include "trim/trim.h"
 
 /*
@@ -229,7 +228,7 @@ run_in_groups(const UtilityCall *call, const Vacuum *vacuum, const VacuumStmt *s
 
 /* Run the statement and return true, or return false having changed nothing. */
 bool
-vacuum_then_trim(const UtilityCall *call)
+vacuum_statement(const UtilityCall *call)
 {
 	VacuumStmt *stmt = castNode(VacuumStmt, call->pstmt->utilityStmt);
 	MemoryContext caller = CurrentMemoryContext;
@@ -256,4 +255,9 @@ vacuum_then_trim(const UtilityCall *call)
 	MemoryContextSwitchTo(taken ? CurTransactionContext : caller);
 	MemoryContextDelete(memory);
 	return taken;
+}
+
+void
+vacuum_install(void)
+{
 }

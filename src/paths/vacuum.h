@@ -5,7 +5,7 @@
 #ifndef FASTDROP_VACUUM_H
 #define FASTDROP_VACUUM_H
 
-#include "nodes/parsenodes.h"
+#include "paths/utility.h"
 
 typedef struct Vacuum
 {
@@ -35,6 +35,8 @@ typedef struct VacuumTable
 	List *columns;
 } VacuumTable;
 
+extern void vacuum_install(void);
+extern bool vacuum_statement(const UtilityCall *call);
 extern bool vacuum_list_tables(Vacuum *vacuum, const VacuumStmt *stmt);
 
 #endif /* FASTDROP_VACUUM_H */

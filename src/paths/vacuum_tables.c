@@ -18,7 +18,7 @@
 #include "utils/syscache.h"
 
 #include "compat/vacuum.h"
-#include "paths/paths.h"
+#include "path_table.h"
 #include "paths/targets.h"
 #include "paths/vacuum.h"
 #include "storage/truncate.h"

@@ -202,7 +202,7 @@ empty_with_indexes(Relation heap, Tally *tally)
  * heap_truncate_one_rel().  The caller holds its AccessExclusiveLock.
  */
 void
-truncate_table(Relation table, Tally *tally)
+truncate_table(Relation table, bool toast_is_sound, Tally *tally)
 {
 	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 		return;

@@ -13,7 +13,7 @@
 #define REASON_NOT_HEAP "a table uses another access method"
 
 extern void truncate_relation(Relation rel, BlockNumber nblocks, Tally *tally);
-extern void truncate_table(Relation table, Tally *tally);
+extern void truncate_table(Relation table, bool toast_is_sound, Tally *tally);
 
 /* Other table access methods lay out and truncate their storage in their own way. */
 static inline bool

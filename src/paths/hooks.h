@@ -1,0 +1,10 @@
+/*
+ * hooks.h
+ *		The server's hooks and callbacks, routed to the paths.
+ */
+#ifndef FASTDROP_PATHS_HOOKS_H
+#define FASTDROP_PATHS_HOOKS_H
+
+extern void hooks_install(void);
+
+#endif /* FASTDROP_PATHS_HOOKS_H */
