@@ -16,7 +16,7 @@
 # FASTDROP_RUNTIME     a library that the staged server loads before any other
 # COPT                 extra compiler flags, as for any PGXS build
 
-FD_MAJORS=(15 16 17 18)
+FD_MAJORS=(15 16 17 18 19)
 
 fd_config() {
 	"$PG_CONFIG" "--$1"

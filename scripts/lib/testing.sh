@@ -72,6 +72,10 @@ fd_tap_modules() {
 
 fd_run_own_tap() {
 	[[ -n $(fd_tap_modules) ]] || fd_install_server
+	# Nodes start as copies of this cluster.
+	local -x INITDB_TEMPLATE=$FD_WORK/tmp/template-$FD_MAJOR
+	[[ -d $INITDB_TEMPLATE ]] || fd_quietly "create a cluster" \
+		fd_as_user "$FD_BIN/initdb" --pgdata="$INITDB_TEMPLATE" --auth=trust --no-sync
 	fd_run_tap "$(fd_drivers_dir)/regress/pg_regress" "$(fd_tap_modules)" "$@"
 }
 

@@ -12,17 +12,44 @@ use warnings;
 use Carp qw(croak);
 use Exporter qw(import);
 use File::Basename qw(dirname);
+use IPC::Run;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
+use Test::More;
 
 ## no critic (ProhibitAutomaticExportation)
 our @EXPORT = qw(
   new_node new_standby path_stats reset_stats stale_buffers orphan_files
-  amcheck_all crash_restart await_sql
+  amcheck_all crash_restart sql start_sql finish_sql run_sql await_sql
+  log_size check_log stop_and_check_log
 );
 ## use critic
 
 my $preload_conf = slurp_file(dirname(__FILE__) . '/../fastdrop.conf');
+
+# What check_log() objects to.  Errors are part of many tests, unless they are
+# about storage.
+my $trouble = join '|',
+  qr/TRAP:|PANIC:|WARNING: |terminated by signal/,
+  qr/left behind|leak|not closed|could not (?:open|write|fsync)/,
+  qr/ (?:ERROR|FATAL): .*(?:file "|(?<!transaction )block|page)/;
+
+# Copying the cluster that INITDB_TEMPLATE names is much faster than initdb.
+# The server's module does that by itself only from version 17, so for older
+# ones the copy takes the place of its call of initdb.
+sub _init
+{
+	my ($node, @arguments) = @_;
+	my $run = \&PostgreSQL::Test::Utils::system_or_bail;
+	my $template = @arguments ? undef : $ENV{INITDB_TEMPLATE};
+
+	no warnings 'redefine';    ## no critic (ProhibitNoWarnings)
+	local *PostgreSQL::Test::Utils::system_or_bail = sub {
+		return $run->($template && $_[0] eq 'initdb' ? ('cp', '-RPp', $template, $node->data_dir) : @_);
+	};
+	$node->init(allows_streaming => 1, @arguments);
+	return;
+}
 
 # The last value of a setting wins, so these also override a primary's.
 sub _configure
@@ -53,7 +80,7 @@ sub new_node
 	my ($name, %options) = @_;
 	my $node = PostgreSQL::Test::Cluster->new($name);
 
-	$node->init(allows_streaming => 1, @{ $options{init} // [] });
+	_init($node, @{ $options{init} // [] });
 
 	# allows_streaming shrinks the pool to 1MB, where lookups would rarely pay.
 	$node->append_conf('postgresql.conf',
@@ -62,8 +89,7 @@ sub new_node
 	return $node if !($options{start} // 1);
 
 	$node->start;
-	$node->safe_psql('postgres', 'CREATE EXTENSION pg_fastdrop')
-	  if !$options{stock};
+	sql($node, 'CREATE EXTENSION pg_fastdrop') if !$options{stock};
 	return $node;
 }
 
@@ -80,6 +106,52 @@ sub new_standby
 	_configure($node, %options);
 	$node->start if $options{start} // 1;
 	return $node;
+}
+
+# sql(NODE, TEXT) runs a psql script and returns its rows.  An error ends the test.
+sub sql
+{
+	my ($node, $text, $database) = @_;
+
+	return $node->safe_psql($database // 'postgres', $text);
+}
+
+# start_sql(NODE, STATEMENT...) returns a job without waiting.  The statements are
+# sent one by one in a new session, which goes on after errors.  A hash among
+# them, { database => NAME }, says where.
+sub start_sql
+{
+	my ($node, @arguments) = @_;
+	my %options = map { %{$_} } grep { ref } @arguments;
+	my $job = { node => $node, output => '' };
+
+	$job->{run} = IPC::Run::start(
+		[
+			$node->installed_command('psql'), '-XAtq',
+			'-d', $node->connstr($options{database} // 'postgres'),
+			map { ('-c', $_) } grep { !ref } @arguments
+		],
+		'<', \undef, '>&', \$job->{output},
+		IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
+	return $job;
+}
+
+# finish_sql(JOB) waits, and returns rows and messages in their order, without
+# the last newline.
+sub finish_sql
+{
+	my ($job) = @_;
+
+	$job->{run}->finish;
+	return $job->{output} =~ s/\n\z//r;
+}
+
+# run_sql(NODE, STATEMENT...) is start_sql() and finish_sql() in one.
+sub run_sql
+{
+	my ($node, @arguments) = @_;
+
+	return finish_sql(start_sql($node, @arguments));
 }
 
 # path_stats(NODE, PATH) returns a row of fastdrop.stats as a hash reference.
@@ -199,6 +271,36 @@ sub crash_restart
 	$node->stop('immediate');
 	$node->start;
 	return;
+}
+
+# log_size(NODE) returns an offset for check_log() or the node's wait_for_log.
+sub log_size
+{
+	my ($node) = @_;
+
+	return -s $node->logfile;
+}
+
+# check_log(NODE, ALLOWED, OFFSET) tests that no line of the log shows trouble,
+# except those that match the pattern ALLOWED.  The last two are optional.
+sub check_log
+{
+	my ($node, $allowed, $offset) = @_;
+	my @lines = grep { /$trouble/ } split /\n/, slurp_file($node->logfile, $offset);
+
+	@lines = grep { !/$allowed/ } @lines if $allowed;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
+	return is(join("\n", @lines), '', 'the log of ' . $node->name . ' shows no trouble');
+}
+
+# stop_and_check_log(NODE, ALLOWED) first shuts down, which takes a checkpoint.
+sub stop_and_check_log
+{
+	my ($node, $allowed) = @_;
+
+	$node->stop;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
+	return check_log($node, $allowed);
 }
 
 1;

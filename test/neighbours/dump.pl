@@ -21,7 +21,7 @@ sub plain_dump
 	return $dump =~ s/^\\(?:un)?restrict .*//gmr;
 }
 
-$source->safe_psql('postgres', workload_sql());
+sql($source, workload_sql());
 my $expected = plain_dump($source);
 
 like($expected, qr/CREATE EXTENSION IF NOT EXISTS pg_fastdrop.*COPY public[.]kept/s,

@@ -23,8 +23,8 @@ sub start_node
 			pg_stat_statements.track = all
 		});
 
-	$node->safe_psql(
-		'postgres', q{
+	sql(
+		$node, q{
 		CREATE EXTENSION pg_stat_statements;
 		CREATE EXTENSION pgaudit;
 		CREATE EXTENSION pg_cron;
@@ -38,7 +38,7 @@ sub observe
 {
 	my ($node) = @_;
 	my $offset = -s $node->logfile;
-	my $statements = $node->safe_psql('postgres',
+	my $statements = sql($node,
 			q{SELECT FROM pg_stat_statements_reset(); SET pgaudit.log = 'all';}
 		  . workload_sql()
 		  . 'SELECT query, calls, rows FROM pg_stat_statements ORDER BY 1, 2, 3');
@@ -58,8 +58,8 @@ sub check_partman
 {
 	my ($node, $name) = @_;
 
-	$node->safe_psql(
-		'postgres', q{
+	sql(
+		$node, q{
 		CREATE TABLE events (id int NOT NULL) PARTITION BY RANGE (id);
 		SELECT partman.create_parent('public.events', 'id', 'native', '100', p_premake => 10);
 		INSERT INTO events SELECT generate_series(0, 999);
@@ -67,11 +67,11 @@ sub check_partman
 		SELECT fastdrop.reset_stats()});
 	$node->append_conf('postgresql.conf',
 		"pg_partman_bgw.dbname = 'postgres'\npg_partman_bgw.interval = 1\n"
-		  . "pg_partman_bgw.role = '" . $node->safe_psql('postgres', 'SELECT current_user') . "'");
+		  . "pg_partman_bgw.role = '" . sql($node, 'SELECT current_user') . "'");
 	$node->reload;
 	await($node, q{SELECT relations >= 6 FROM fastdrop.stats WHERE path = 'drop'},
 		"$name: pg_partman's drops take our path");
-	is($node->safe_psql('postgres', 'SELECT min(id), count(*) FROM events'),
+	is(sql($node, 'SELECT min(id), count(*) FROM events'),
 		'600|400', "$name: retention keeps the recent rows");
 	$node->append_conf('postgresql.conf', 'pg_partman_bgw.interval = 3600');
 	$node->reload;
@@ -83,8 +83,8 @@ sub check_cron
 {
 	my ($node, $name) = @_;
 
-	$node->safe_psql(
-		'postgres', q{
+	sql(
+		$node, q{
 		CREATE TABLE expired AS SELECT generate_series(1, 1000) n;
 		CREATE TABLE vacuumed AS SELECT generate_series(1, 10000) n;
 		DELETE FROM vacuumed WHERE n > 10;
@@ -96,10 +96,10 @@ sub check_cron
 		SELECT cron.schedule('@reboot', $$CALL fastdrop.trim('trimmed')$$)});
 	$node->restart;
 	await($node, 'SELECT count(end_time) = 3 FROM cron.job_run_details', "$name: pg_cron runs its jobs");
-	is( $node->safe_psql('postgres',
+	is( sql($node,
 			q{SELECT command, return_message FROM cron.job_run_details WHERE status <> 'succeeded'}),
 		'', "$name: the jobs succeed");
-	is( $node->safe_psql('postgres',
+	is( sql($node,
 			q{SELECT to_regclass('expired'), pg_relation_size('trimmed') / 8192, count(*) FROM vacuumed}),
 		'|1|10', "$name: the jobs had their effect");
 	is(paths_that_ran($node), 'drop trim', "$name: the jobs take our paths");

@@ -13,14 +13,14 @@ my %subscribers = (
 	stock => new_node('stock', stock => 1));
 my $contents = 'SELECT count(*), sum(n) FROM kept UNION ALL SELECT count(*), sum(n) FROM reloaded';
 
-$_->safe_psql('postgres', workload_sql()) for $publisher, values %subscribers;
-$publisher->safe_psql('postgres', 'CREATE PUBLICATION tables FOR TABLE kept, reloaded');
+sql($_, workload_sql()) for $publisher, values %subscribers;
+sql($publisher, 'CREATE PUBLICATION tables FOR TABLE kept, reloaded');
 for my $name (sort keys %subscribers)
 {
 	my $connection = $publisher->connstr . ' dbname=postgres';
 
-	$subscribers{$name}->safe_psql(
-		'postgres', qq{
+	sql(
+		$subscribers{$name}, qq{
 		UPDATE kept SET n = -n;
 		UPDATE reloaded SET n = -n;
 		CREATE SUBSCRIPTION $name CONNECTION '$connection' PUBLICATION tables
@@ -28,13 +28,13 @@ for my $name (sort keys %subscribers)
 }
 
 reset_stats($_) for $publisher, $subscribers{ours};
-$publisher->safe_psql('postgres', workload_sql());
+sql($publisher, workload_sql());
 is(paths_that_ran($publisher), 'drop temp trim truncate', 'our paths ran on the publisher');
 
 for my $name (sort keys %subscribers)
 {
 	$publisher->wait_for_catchup($name);
-	is($subscribers{$name}->safe_psql('postgres', $contents),
+	is(sql($subscribers{$name}, $contents),
 		"10|55\n7|28", "subscriber \"$name\" has the publisher's rows");
 }
 ok( $subscribers{ours}->poll_query_until('postgres',

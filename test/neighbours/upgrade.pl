@@ -22,7 +22,7 @@ sub work
 	my ($node, $name) = @_;
 
 	reset_stats($node);
-	$node->safe_psql('postgres', workload_sql() . 'SELECT fastdrop.drain()');
+	sql($node, workload_sql() . 'SELECT fastdrop.drain()');
 
 	# A drop that the worker is slow to take stays with path "drop".
 	like(paths_that_ran($node), qr/^deferred (?:drop )?temp trim truncate$/, "$name: our paths ran");
@@ -35,12 +35,12 @@ my $old = new_node('old', conf => $conf, init => \@init);
 my $old_bin = $old->config_data('--bindir');
 
 work($old, 'old cluster');
-$old->safe_psql('postgres', q{SELECT lo_from_bytea(4242, 'a large object')});
-my $expected = $old->safe_psql('postgres', $contents);
-my $old_version = $old->safe_psql('postgres', 'SHOW server_version');
+sql($old, q{SELECT lo_from_bytea(4242, 'a large object')});
+my $expected = sql($old, $contents);
+my $old_version = sql($old, 'SHOW server_version');
 
 # This drop may still be queued at shutdown.
-$old->safe_psql('postgres', 'CREATE TABLE last AS SELECT generate_series(1, 100000); DROP TABLE last');
+sql($old, 'CREATE TABLE last AS SELECT generate_series(1, 100000); DROP TABLE last');
 $old->stop;
 
 local $ENV{PATH} = "$ENV{FASTDROP_TARGET_BIN}:$ENV{PATH}";
@@ -58,10 +58,10 @@ command_ok(
 chdir dirname($PostgreSQL::Test::Utils::tmp_check) or die "could not go back: $!\n";
 
 $new->start;
-diag "upgraded $old_version to " . $new->safe_psql('postgres', 'SHOW server_version');
-is($new->safe_psql('postgres', $contents), $expected, 'the data came across');
+diag "upgraded $old_version to " . sql($new, 'SHOW server_version');
+is(sql($new, $contents), $expected, 'the data came across');
 work($new, 'new cluster');
-is($new->safe_psql('postgres', $contents), $expected, 'the same work leaves the same rows');
+is(sql($new, $contents), $expected, 'the same work leaves the same rows');
 check_health($new, 'new cluster');
 
 done_testing();

@@ -34,7 +34,7 @@ for my $call ('TABLE fastdrop.stats', 'TABLE fastdrop.pending',
 	map { "SELECT fastdrop.$_()" } qw(status reset_stats drain))
 {
 	like(
-		start_sql($node, $call)->(),
+		run_sql($node, $call),
 		qr/must be loaded via "shared_preload_libraries"\nHINT: .*restart/,
 		"not preloaded: $call says what to set");
 }

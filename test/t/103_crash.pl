@@ -26,7 +26,7 @@ for my $moment (qw(drop-before-discard drop-before-unlink))
 	my $offset = log_size($node);
 	my $at     = "SET fastdrop_test.moment = '$moment'; SET fastdrop_test.action";
 
-	start_sql($node, "$at = 'kill'; BEGIN; TRUNCATE t; INSERT INTO t VALUES (7); COMMIT")->();
+	run_sql($node, "$at = 'kill'", 'BEGIN', 'TRUNCATE t', 'INSERT INTO t VALUES (7)', 'COMMIT');
 	await_restart($node, $offset);
 	is(take_counts($node),    "replay: $one", "killed at $moment: recovery finishes the drop");
 	is(on_disk($node, $file), '',             '... the old file is gone');
@@ -34,7 +34,7 @@ for my $moment (qw(drop-before-discard drop-before-unlink))
 
 	# The cancel comes too late for the statement, but may hit the next.
 	$file = file_of($node, 't');
-	start_sql($node, "$at = 'cancel'; DROP TABLE t")->();
+	run_sql($node, "$at = 'cancel'", 'DROP TABLE t');
 	is(take_counts($node),    "drop: $one", "a cancel at $moment does not stop the drop");
 	is(on_disk($node, $file), $EMPTIED,     '... or keep the file');
 
@@ -45,7 +45,7 @@ for my $moment (qw(drop-before-discard drop-before-unlink))
 	my $pid  = wait_for_probe($node, $moment);
 	sql($node, "CHECKPOINT; SELECT pg_terminate_backend($pid)");
 	disarm_probe($node, $moment);
-	$drop->();
+	finish_sql($drop);
 	is(take_counts($node),    "drop: $one", "nor do a checkpoint and SIGTERM at $moment");
 	is(on_disk($node, $file), $EMPTIED,     '... or keep the file');
 	sql($node, 'CHECKPOINT');
@@ -88,5 +88,5 @@ is(sql($node, 'SELECT count(*) FROM b'), 1000, '... keeps the table that was not
 is(join(' ', orphan_files($node)), '', 'no file is orphaned');
 is(stale_buffers($node),           0,  'no buffer is stale');
 is(amcheck_all($node),             '', 'nothing is corrupt');
-stop_and_check_log($node);
+stop_and_check_log($node, qr/terminated by signal 9:/);
 done_testing();

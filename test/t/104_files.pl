@@ -15,9 +15,8 @@ my $one  = 'drop: relations=1 by_lookup=1';
 sql(
 	$node, q{
 	CREATE TABLESPACE elsewhere LOCATION '';
-	CREATE EXTENSION pg_buffercache;
-	CREATE FUNCTION set_next_oid(oid) RETURNS void
-	AS 'fastdrop_test', 'fastdrop_test_set_next_oid' LANGUAGE C});
+	CREATE EXTENSION pg_buffercache});
+declare_interference($node);
 
 # A checkpoint fails if a dirty page has outlived its file.
 sub drops_as
@@ -68,8 +67,8 @@ drops_as('DROP TABLE t', $past_end, 'a lost fork');
 $file = make_table($node, 't');
 symlink "$data/${file}_vm", "$data/${file}_vm" or die "could not link: $!";
 like(
-	start_sql($node, 'DROP TABLE t')->(),
-	qr/\AWARNING: +could not truncate file "\Q$file\E_vm".*\n\z/,
+	run_sql($node, 'DROP TABLE t'),
+	qr/\AWARNING: +could not truncate file "\Q$file\E_vm".*\z/,
 	'a fork that cannot be examined draws only the warning of the server');
 is(take_counts($node), 'drop: fallbacks=1 (could not find the size of a file)', '... which drops it');
 
@@ -93,12 +92,11 @@ sub read_past_end
 
 	$node->restart;
 	truncate "$data/$path", 8192 or die "could not truncate: $!";
-	my $read = start_sql(
-		$node, qq{
-		SET zero_damaged_pages = $zero_damaged_pages; SET enable_seqscan = off;
-		SET enable_bitmapscan = off; SELECT * FROM t WHERE n = $key});
+	my $output = run_sql(
+		$node, "SET zero_damaged_pages = $zero_damaged_pages",
+		'SET enable_seqscan = off', 'SET enable_bitmapscan = off', "SELECT * FROM t WHERE n = $key");
 
-	return ($path, $read->());
+	return ($path, $output);
 }
 
 # What such reads leave in the pool is never written, so lookups may miss it.
@@ -178,5 +176,6 @@ is(path_stats($node, 'drop')->{buffers_discarded}, 1000, 'a pass takes the pages
 drops_as('SELECT', $all, '... at one commit');
 is(sql($node, 'SELECT count(*) FROM kept'), 2000, '... and no others');
 
-stop_and_check_log($node, qr/left behind block 15 in fork 0|could not truncate file "\S+_vm"/);
+stop_and_check_log($node,
+	qr/left behind block 15 in fork 0|could not truncate file "\S+_vm"|ERROR: +could not read block/);
 done_testing();

@@ -10,12 +10,7 @@ use Test::More;
 
 my $node = new_drop_node('busy');
 
-sql(
-	$node, q{
-	CREATE FUNCTION hold_buffer(regclass, under_io boolean) RETURNS void
-	AS 'fastdrop_test', 'fastdrop_test_hold_buffer' LANGUAGE C;
-	CREATE FUNCTION keep_pin(regclass) RETURNS void
-	AS 'fastdrop_test', 'fastdrop_test_keep_pin' LANGUAGE C});
+declare_interference($node);
 
 for (
 	[
@@ -39,7 +34,7 @@ for (
 	await_sql($node, $waiting);
 	like(on_disk($node, $file), qr/\Amain( |\z)/, "the file outlasts $what");
 	disarm_probe($node, 'buffer-held');
-	is($holder->() . $drop->(), '', '... then the drop ends');
+	is(finish_sql($holder) . finish_sql($drop), '', '... then the drop ends');
 	like(take_counts($node), $counts, '... as counted');
 	is(on_disk($node, $file), $EMPTIED, '... and the file is emptied');
 }
@@ -55,8 +50,8 @@ for my $enabled (qw(off on))
 	my $offset = log_size($node);
 
 	like(
-		start_sql($node, "SET fastdrop.enabled = $enabled; $stage; SELECT keep_pin('t'); TRUNCATE t")->(),
-		qr/\APANIC: +block 0 of \S+ is still referenced/,
+		run_sql($node, "SET fastdrop.enabled = $enabled", split(/;/, $stage), q{SELECT keep_pin('t')}, 'TRUNCATE t'),
+		qr/\A\nPANIC: +block 0 of \S+ is still referenced/,
 		"... but not under a pin, with fastdrop.enabled = $enabled");
 	await_restart($node, $offset);
 }
@@ -117,17 +112,15 @@ for my $method (@methods ? @methods : 'plain reads')
 			$node->start;
 			skip 'the kernel refuses io_uring', 2;
 		}
-		my $errors = start_sql(
-			$node, q{
-			BEGIN;
-			CREATE TABLE t WITH (fillfactor = 10) AS SELECT generate_series(1, 22000) AS n;
-			SELECT sum(1 / (n - 5000)) FROM t;
-			ROLLBACK})->();
-		is($errors, "ERROR:  division by zero\n", "a scan fails under $method");
+		my $errors = run_sql(
+			$node, 'BEGIN',
+			'CREATE TABLE t WITH (fillfactor = 10) AS SELECT generate_series(1, 22000) AS n',
+			'SELECT sum(1 / (n - 5000)) FROM t', 'ROLLBACK');
+		is($errors, 'ERROR:  division by zero', "a scan fails under $method");
 		like(take_counts($node), qr/\Adrop: relations=1 by_\w+=1\z/, '... and its table is dropped');
 	}
 }
 
 is(amcheck_all($node), '', 'nothing is corrupt');
-stop_and_check_log($node, qr/block 0 of \S+ is still referenced/);
+stop_and_check_log($node, qr/block 0 of \S+ is still referenced|terminated by signal 6:/);
 done_testing();

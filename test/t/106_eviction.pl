@@ -18,9 +18,8 @@ my $flood = 'INSERT INTO kept SELECT generate_series(1, 3000)';
 sql(
 	$node, q{
 	CREATE TABLE kept (n int, pad char(5000) DEFAULT '');
-	ALTER TABLE kept ALTER pad SET STORAGE PLAIN;
-	CREATE FUNCTION hold_buffer(regclass, under_io boolean) RETURNS void
-	AS 'fastdrop_test', 'fastdrop_test_hold_buffer' LANGUAGE C});
+	ALTER TABLE kept ALTER pad SET STORAGE PLAIN});
+declare_interference($node);
 
 # No lock is held between finding a buffer and emptying it.
 my $file = make_table($node, 't');
@@ -31,11 +30,11 @@ wait_for_probe($node, 'buffer-held');
 my $drop = start_sql($node, 'DROP TABLE t');
 wait_for_probe($node, 'discard-buffer-busy');
 disarm_probe($node, 'buffer-held');
-$holder->();
+finish_sql($holder);
 sql($node, $flood);
 is(stale_buffers($node), 0, 'a buffer that a drop has found gets another page');
 disarm_probe($node, 'discard-buffer-busy');
-is($drop->(), '', '... then the drop ends');
+is(finish_sql($drop), '', '... then the drop ends');
 like(take_counts($node), qr/\Adrop: relations=1 by_\w+=1\z/, '... without the server');
 is(sql($node, 'SELECT count(*) FROM kept'), 3000, '... and leaves that page alone');
 
@@ -62,9 +61,9 @@ my $checkpoint = start_held_checkpoint($node, sub { start_sql($node, 'CHECKPOINT
 sql($node, $flood);
 is(stale_buffers($node), 0, "a queued table's pages are evicted");
 release_worker($node);
-is($checkpoint->(),       '', '... then the checkpoint completes');
+is(finish_sql($checkpoint),       '', '... then the checkpoint completes');
 is(on_disk($node, $file), '', '... and removes the file');
-is(start_sql($node, 'CHECKPOINT')->(), '', '... which the next one does not miss');
+is(run_sql($node, 'CHECKPOINT'), '', '... which the next one does not miss');
 
 stop_and_check_log($node);
 done_testing();

@@ -5,7 +5,7 @@ use strict;
 use warnings;
 
 use FastDrop;
-use FastDrop::Scripts qw(same_lines stop_and_check_log transcript wait_until_alone);
+use FastDrop::Scripts qw(same_lines transcript wait_until_alone);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -80,27 +80,27 @@ for my $name (qw(ours stock))
 		conf  => "wal_level = logical\nautovacuum = off\nwal_keep_size = 1GB");
 
 	$node->start;
-	$node->safe_psql(
-		'postgres', q{
+	sql(
+		$node, q{
 		SELECT pg_replication_origin_create('elsewhere');
 		SELECT pg_create_logical_replication_slot('slot', 'test_decoding');});
 	@standbys = (new_standby($node, 'standby'), new_standby($node, 'plain', stock => 1))
 	  if $name eq 'ours';
 
-	my $start = $node->safe_psql('postgres', 'CHECKPOINT; SELECT pg_current_wal_insert_lsn()');
+	my $start = sql($node, 'CHECKPOINT; SELECT pg_current_wal_insert_lsn()');
 	unlike(transcript($node, $workload), qr/ERROR|WARNING/, "the workload runs on $name");
 	wait_until_alone($node);
-	my $end = $node->safe_psql('postgres', 'SELECT pg_switch_wal()');
+	my $end = sql($node, 'SELECT pg_switch_wal()');
 
 	$seen{$name} = {
 		WAL      => records($node, $start, $end),
-		decoding => $node->safe_psql(
-			'postgres', q{SELECT data FROM pg_logical_slot_peek_changes('slot', NULL, NULL)}),
-		'decoding of local changes' => $node->safe_psql(
-			'postgres',
+		decoding => sql(
+			$node, q{SELECT data FROM pg_logical_slot_peek_changes('slot', NULL, NULL)}),
+		'decoding of local changes' => sql(
+			$node,
 			q{SELECT data FROM pg_logical_slot_peek_changes('slot', NULL, NULL, 'only-local', '1')}),
-		statistics => $node->safe_psql(
-			'postgres', q{
+		statistics => sql(
+			$node, q{
 			SELECT c.relname, relpages, reltuples, relallvisible, pg_relation_size(c.oid),
 				   seq_scan, n_tup_ins, n_tup_del, n_live_tup, n_dead_tup, n_mod_since_analyze,
 				   n_ins_since_vacuum
@@ -117,7 +117,7 @@ like(
 	'the statement is decoded, without its unlogged table');
 
 my $ours = $node{ours};
-$ours->safe_psql('postgres', 'CREATE EXTENSION pg_fastdrop');
+sql($ours, 'CREATE EXTENSION pg_fastdrop');
 is_deeply([ @{ path_stats($ours, 'truncate') }{qw(relations by_lookup fallbacks)} ],
 	[ 26, 26, 0 ], 'every in-place truncation was ours');
 is(amcheck_all($ours), '', 'the primary is sound');
@@ -125,13 +125,13 @@ is(amcheck_all($ours), '', 'the primary is sound');
 for my $standby (@standbys)
 {
 	$ours->wait_for_catchup($standby);
-	is( $standby->safe_psql(
-			'postgres', q{TABLE logged; TABLE parted; SELECT pg_relation_size('part', 'vm')}),
+	is( sql(
+			$standby, q{TABLE logged; TABLE parted; SELECT pg_relation_size('part', 'vm')}),
 		"1|kept\n3\n0",
 		$standby->name . ' has the rows');
 	is(amcheck_all($standby), '', $standby->name . ' is sound');
 }
 
-stop_and_check_log(@standbys, values %node);
+stop_and_check_log($_) for @standbys, values %node;
 
 done_testing();

@@ -6,7 +6,7 @@ use warnings;
 
 use FastDrop;
 use FastDrop::Probe qw(arm_probe disarm_probe wait_for_probe);
-use FastDrop::Scripts qw(stop_and_check_log transcript);
+use FastDrop::Scripts qw(transcript);
 use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(usleep);
@@ -16,8 +16,8 @@ my $node = new_node(
 	test_module => 1,
 	conf        => "autovacuum = off\nrestart_after_crash = off\ntemp_buffers = 256MB");
 
-$node->safe_psql(
-	'postgres', q{
+sql(
+	$node, q{
 	CREATE TABLE t (id int PRIMARY KEY, body text);
 	INSERT INTO t SELECT generate_series(1, 100)});
 my $refill = 'BEGIN; TRUNCATE t; INSERT INTO t SELECT generate_series(1001, 3000);';
@@ -41,7 +41,7 @@ for my $moment (map { "truncate-before-$_" } qw(wal discard cut index-build))
 	usleep(10_000) while -e $node->data_dir . '/postmaster.pid';
 	$node->_update_pid(0);
 	$node->start;
-	is($node->safe_psql('postgres', $rows), "100|1\n100", "a crash at $moment keeps the old rows");
+	is(sql($node, $rows), "100|1\n100", "a crash at $moment keeps the old rows");
 }
 
 # Start the TRUNCATE in a session of its own, and leave it paused.
@@ -62,24 +62,24 @@ for my $moment (map { "truncate-before-$_" } qw(discard cut))
 	my $redo = 'SELECT redo_lsn FROM pg_control_checkpoint()';
 
 	$session->query_safe("$refill CHECKPOINT; UPDATE t SET body = 'dirty'");
-	my $before = $node->safe_psql('postgres', $redo);
+	my $before = sql($node, $redo);
 	pause_truncate($session, $moment, 't');
 	$checkpointer->query_until(qr/started/, "\\echo started\nCHECKPOINT;\n");
 
 	# Before 17 the wait has no name, and shows only as a checkpoint that does not end.
-	my $waiting = $node->safe_psql('postgres', 'SHOW server_version_num') >= 170000
+	my $waiting = sql($node, 'SHOW server_version_num') >= 170000
 	  ? q{wait_event = 'CheckpointDelayStart'}
 	  : q{wait_event = 'CheckpointStart' OR wait_event = 'CheckpointDone'};
 	ok($node->poll_query_until('postgres', "SELECT count(*) > 0 FROM pg_stat_activity WHERE $waiting"),
 		"a checkpoint starts at $moment");
-	is($node->safe_psql('postgres', "SELECT pg_sleep(0.2) \\gset\n$redo"), $before, 'and waits');
+	is(sql($node, "SELECT pg_sleep(0.2) \\gset\n$redo"), $before, 'and waits');
 
 	disarm_probe($node, $moment);
 	$checkpointer->query_safe('SELECT');
 	$session->query_safe('INSERT INTO t VALUES (7); COMMIT');
 	$_->quit for $session, $checkpointer;
 	crash_restart($node);
-	is($node->safe_psql('postgres', $rows), "1|7\n1", 'no truncated row returns after a crash');
+	is(sql($node, $rows), "1|7\n1", 'no truncated row returns after a crash');
 }
 
 # Grow the first segment to its full size with a hole, and add a second.
@@ -102,13 +102,13 @@ for my $kind ('', 'TEMP')
 {
 	my $session = $node->background_psql('postgres');
 
-	$node->safe_psql('postgres', 'CREATE DATABASE barrier; SELECT fastdrop.reset_stats()');
+	sql($node, 'CREATE DATABASE barrier; SELECT fastdrop.reset_stats()');
 	$session->query_safe("BEGIN; CREATE $kind TABLE long (id int)");
 	my $path = add_segment($session, 'long');
 
 	# DROP DATABASE makes every process close its files.
 	pause_truncate($session, 'truncate-before-wal', 'long');
-	$node->safe_psql('postgres', 'DROP DATABASE barrier');
+	sql($node, 'DROP DATABASE barrier');
 	disarm_probe($node, 'truncate-before-wal');
 	$session->query_safe('COMMIT');
 	is(-s $path || -s "$path.1" || 0, 0, "both segments of a $kind table are emptied");
@@ -130,23 +130,23 @@ for my $threshold (qw(0 1GB))
 {
 	my $start = $node->lsn('insert');
 
-	$node->safe_psql(
-		'postgres', qq{
+	sql(
+		$node, qq{
 		SET wal_skip_threshold = '$threshold';
 		$refill CHECKPOINT; TRUNCATE t; INSERT INTO t VALUES (8), (9); COMMIT});
 	is(path_stats($node, 'truncate')->{by_lookup}, 4, "ours with wal_skip_threshold = $threshold");
 	my $end = $node->lsn('flush');
 	my ($dump) = run_command(
 		[ 'pg_waldump', '-p', $node->data_dir . '/pg_wal', '-s', $start, '-e', $end ]);
-	my $file = $node->safe_psql('postgres', q{SELECT pg_relation_filenode('t')});
+	my $file = sql($node, q{SELECT pg_relation_filenode('t')});
 
 	like($dump, qr/CREATE \S+\/$file$/m, 'the new file is logged');
 	unlike($dump, qr/TRUNCATE|FPI .*\/$file /, 'but it is cut and synced without WAL');
 	crash_restart($node);
-	is($node->safe_psql('postgres', $rows), "2|8\n2", 'and has just the new rows after a crash');
+	is(sql($node, $rows), "2|8\n2", 'and has just the new rows after a crash');
 }
 
 is(amcheck_all($node), '', 'the tables are sound');
-stop_and_check_log($node);
+stop_and_check_log($node, qr/terminated by signal 9:/);
 
 done_testing();

@@ -5,15 +5,15 @@ use strict;
 use warnings;
 
 use FastDrop;
-use FastDrop::Scripts qw(stop_and_check_log transcript wait_until_alone);
+use FastDrop::Scripts qw(transcript wait_until_alone);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = new_node('main', test_module => 1, conf => "autovacuum = off\ntemp_buffers = 256MB");
 my $data = $node->data_dir;
 
-$node->safe_psql(
-	'postgres', q{
+sql(
+	$node, q{
 	CREATE FUNCTION run_unhooked(text) RETURNS void AS 'fastdrop_test' LANGUAGE C STRICT;
 	CREATE FUNCTION refuse_truncate(regclass) RETURNS void AS 'fastdrop_test' LANGUAGE C STRICT;
 	CREATE FUNCTION lookalike_heap_handler(internal) RETURNS table_am_handler
@@ -185,7 +185,7 @@ my %outcome = (
 	'pg_fastdrop, pg_stat_statements' => '1|',
 	'pg_stat_statements, pg_fastdrop' => '0|pg_fastdrop is not first in shared_preload_libraries');
 
-$node->safe_psql('postgres', 'CREATE EXTENSION pg_stat_statements');
+sql($node, 'CREATE EXTENSION pg_stat_statements');
 for my $order (sort keys %outcome)
 {
 	my $offset = -s $node->logfile;

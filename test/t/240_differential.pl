@@ -9,7 +9,7 @@ use warnings;
 
 use FastDrop;
 use FastDrop::RandomSql;
-use FastDrop::Scripts qw(same_lines stop_and_check_log transcript wait_until_alone);
+use FastDrop::Scripts qw(same_lines transcript wait_until_alone);
 use Test::More;
 
 my $seed = $ENV{FASTDROP_SEED} // 1;
@@ -63,7 +63,7 @@ for (my $round = 0; $round < @temp_buffers || time < $deadline; $round++)
 	# The commit flushes the records of earlier aborts, whose files would else return.
 	if ($round % 3 == 1)
 	{
-		$_->safe_psql('postgres', 'ALTER FUNCTION wide COST 100')
+		sql($_, 'ALTER FUNCTION wide COST 100')
 		  for $ours, $stock;
 		crash_restart($_) for $ours, $stock;
 		compare(FastDrop::RandomSql::contents(), 'same contents after a crash');
@@ -79,6 +79,6 @@ is(amcheck_all($ours), '', 'the tables are sound');
 cmp_ok($work{$_}, '>', 0, "$_ ran")
   for 'drop by_lookup', 'truncate by_lookup', 'temp by_lookup', 'temp by_pass', 'temp skipped';
 
-stop_and_check_log($ours, $stock);
+stop_and_check_log($_) for $ours, $stock;
 
 done_testing();

@@ -5,9 +5,7 @@ use strict;
 use warnings;
 
 use FastDrop;
-use FastDrop::Trim qw(
-  trim_node sql make_tail start_sql finish_sql run_sql wait_for_waiter
-  start_paused advance resume locked_at check_log @MOMENTS);
+use FastDrop::Trim qw(trim_node make_tail wait_for_waiter start_paused advance resume locked_at @MOMENTS);
 use Test::More;
 
 my $primary = trim_node('primary', conf => 'wal_retrieve_retry_interval = 20ms');
@@ -194,6 +192,6 @@ for my $node ($primary, @standbys)
 	is(amcheck_all($node), '', $node->name . ' passes amcheck');
 }
 is(sql($_, $sizes), sql($primary, $sizes), $_->name . ' has the same sizes') for @standbys;
-check_log($primary, @standbys);
+check_log($_) for $primary, @standbys;
 
 done_testing();

@@ -5,9 +5,7 @@ use strict;
 use warnings;
 
 use FastDrop;
-use FastDrop::Trim qw(
-  trim_node sql make_tail start_sql finish_sql run_sql wait_for_waiter
-  start_paused advance resume check_log @MOMENTS);
+use FastDrop::Trim qw(trim_node make_tail wait_for_waiter start_paused advance resume @MOMENTS);
 use Test::More;
 
 my $node = trim_node('main');

@@ -5,7 +5,7 @@ use strict;
 use warnings;
 
 use FastDrop;
-use FastDrop::Trim qw(trim_node sql run_sql check_log);
+use FastDrop::Trim qw(trim_node);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -235,6 +235,6 @@ compare('VACUUM ANALYZE a', 'a a.toast', by_server => 1);
 is(path_stats($fast, 'trim')->{fallbacks}, 1, 'behind another library, VACUUM is left to the server');
 
 is(amcheck_all($fast), '', 'amcheck finds nothing');
-check_log($fast);
+check_log($fast, qr/WARNING: +(?:skipping "|permission denied to |bypassing nonessential|VACUUM ONLY of)/);
 
 done_testing();

@@ -6,7 +6,7 @@ use strict;
 use warnings;
 
 use FastDrop;
-use FastDrop::Trim qw(trim_node sql run_sql start_paused advance resume check_log);
+use FastDrop::Trim qw(trim_node start_paused advance resume);
 use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -97,6 +97,6 @@ for my $node ($primary, $standby)
 	is(sql($node, $differences), 't|0', $node->name . ' has every row after the crash');
 	is(amcheck_all($node), '', $node->name . ' passes amcheck');
 }
-check_log($primary, $standby);
+check_log($_) for $primary, $standby;
 
 done_testing();

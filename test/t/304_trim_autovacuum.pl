@@ -4,7 +4,7 @@ use strict;
 use warnings;
 
 use FastDrop;
-use FastDrop::Trim qw(trim_node sql make_tail run_sql check_log);
+use FastDrop::Trim qw(trim_node make_tail);
 use Test::More;
 
 my $node = trim_node('main',
@@ -41,6 +41,6 @@ ok($node->log_contains(qr/canceling autovacuum task/, $offset), 'because autovac
 is(sql($node, 'SELECT array_agg(id ORDER BY id) FROM t'), '{1,2000}', 'the rows are all there');
 
 is(amcheck_all($node), '', 'amcheck finds nothing');
-check_log($node);
+check_log($node, qr/skipping vacuum of "t" --- lock not available/);
 
 done_testing();

@@ -4,7 +4,7 @@ use strict;
 use warnings;
 
 use FastDrop;
-use FastDrop::Trim qw(trim_node sql make_tail start_sql finish_sql wait_for_waiter check_log);
+use FastDrop::Trim qw(trim_node make_tail wait_for_waiter);
 use Test::More;
 
 my $node = trim_node('main');

@@ -83,7 +83,7 @@ my $event = $node->pg_version >= 17 ? 'FastdropDrain' : 'Extension';
 my $waits = qq{FROM pg_stat_activity WHERE wait_event = '$event' AND query LIKE '%.drain()'};
 my $drain = start_sql($node, 'SELECT fastdrop.drain()');
 await_sql($node, "count(pg_cancel_backend(pid)) = 1 $waits");
-like($drain->(), qr/canceling statement/, 'drain() shows its wait and can be cancelled');
+like(finish_sql($drain), qr/canceling statement/, 'drain() shows its wait and can be cancelled');
 
 $drain = start_sql($node, 'SELECT fastdrop.drain()');
 await_sql($node, "count(*) = 1 $waits");
@@ -95,7 +95,7 @@ advance_worker($node, 'deferred-after-unlink');
 is(on_disk($node, $_), $EMPTIED, '... and then frees the space') for $huge, values %old;
 is(sql($node, "SELECT count(*) $waits"), 1, 'drain() waits until then');
 release_worker($node);
-is($drain->(),         '',                                '... and no longer');
+is(finish_sql($drain),         '',                                '... and no longer');
 is(take_counts($node), 'deferred: relations=5 by_pass=1', 'it took a single pass');
 is(sql($node, 'SELECT count(*) FROM rewritten'), 5000, 'the new file is whole');
 

@@ -24,7 +24,7 @@ sub waits_for_worker
 	my $run = start_held_checkpoint($node, sub { start_sql($node, $command) });
 
 	release_worker($node);
-	return is($run->(), '', "... then $command succeeds");
+	return is(finish_sql($run), '', "... then $command succeeds");
 }
 
 # A stale request to unlink would be carried out by one of these checkpoints.
@@ -55,7 +55,7 @@ hold_worker($node);
 my $idle = $node->background_psql('copy');
 $idle->query_safe('BEGIN; CREATE TABLE u AS SELECT 1 AS n');
 arm_probe($node, 'deferred-admitted');
-my $drop = start_sql($node, 'DROP TABLE t', 'copy');
+my $drop = start_sql($node, { database => 'copy' }, 'DROP TABLE t');
 wait_for_probe($node, 'deferred-admitted');
 my $force = start_held_checkpoint(
 	$node,
@@ -68,8 +68,8 @@ my $force = start_held_checkpoint(
 		return $run;
 	});
 release_worker($node);
-is($force->(), '', '... then DROP DATABASE WITH (FORCE) succeeds');
-$drop->();
+is(finish_sql($force), '', '... then DROP DATABASE WITH (FORCE) succeeds');
+finish_sql($drop);
 $idle->quit;
 is( take_counts($node),
 	'drop: relations=1 by_lookup=1; deferred: relations=2 by_lookup=1',
@@ -110,10 +110,7 @@ is(worker_pid($node), $pid, 'an idle worker does not block DROP DATABASE');
 
 # Until the worker is done, the old file keeps its number from being reused.
 # After TRUNCATE that number is no OID, so nothing else would.
-sql(
-	$node, q{
-	CREATE FUNCTION set_next_oid(oid) RETURNS void
-	AS 'fastdrop_test', 'fastdrop_test_set_next_oid' LANGUAGE C});
+declare_interference($node);
 make_table($node, 't');
 sql($node, 'TRUNCATE t; SELECT fastdrop.drain()');
 my $file = file_of($node, 't');
@@ -125,7 +122,7 @@ my $checkpoint = start_held_checkpoint($node, sub { start_sql($node, 'CHECKPOINT
 sql($node, "SELECT set_next_oid($number)");
 isnt(make_table($node, 'early'), $file, 'a queued file number is not reused');
 release_worker($node);
-$checkpoint->();
+finish_sql($checkpoint);
 sql($node, "SELECT set_next_oid($number)");
 is(make_table($node, 'late'), $file, '... until the checkpoint has completed');
 sql($node, 'CHECKPOINT; CHECKPOINT');

@@ -34,7 +34,7 @@ for my $moment ('deferred-holding', 'deferred-before-unlink')
 	advance_worker($node, $moment) if $moment ne 'deferred-holding';
 	my $checkpoint = start_held_checkpoint($node, sub { start_sql($node, 'CHECKPOINT') });
 	$node->stop('immediate');
-	$checkpoint->();
+	finish_sql($checkpoint);
 	disarm_probe($node, $moment);
 	$node->start;
 	is(on_disk($node, $file), '', "a crash at $moment leaves no file");
@@ -74,7 +74,7 @@ stop_and_check_log($standby);
 $file = defer_a_drop();
 my $checkpoint = start_held_checkpoint($node, sub { start_sql($node, 'CHECKPOINT') });
 release_worker($node);
-is($checkpoint->(),       '', '... then it completes');
+is(finish_sql($checkpoint),       '', '... then it completes');
 is(on_disk($node, $file), '', '... and leaves not even an empty file');
 
 # Drops from several sessions race the worker and checkpoints in a small pool.
@@ -111,7 +111,7 @@ for (1 .. 500)
 }
 like(take_counts($node), qr/did not answer in time/, 'a long shift stops admitting drops');
 release_worker($node);
-is($checkpoint->(), '', '... so that the checkpoint completes');
+is(finish_sql($checkpoint), '', '... so that the checkpoint completes');
 
 is(sql($node, 'SELECT count(*) FROM kept'), 1000, 'no other row is lost');
 is(join(' ', orphan_files($node)),          '',   'no file is orphaned');

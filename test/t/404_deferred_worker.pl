@@ -122,7 +122,7 @@ system_or_bail('pg_ctl', '-D', $node->data_dir, '--mode=fast', '--no-wait', 'sto
 $node->wait_for_log(qr/\(PID $pid\) exited/, $offset);
 is(checkpoints_since($node, $offset), 0, 'a shutdown waits for a session that outlives the worker');
 disarm_probe($node, 'deferred-admitted');
-$drop->();
+finish_sql($drop);
 start_after_shutdown();
 
 # The postmaster has no slot for the worker that was asked for at start-up.
@@ -133,5 +133,6 @@ sql($node, 'DROP TABLE first');
 is(on_disk($node, $file), $EMPTIED, 'with the worker absent a drop is done in place');
 like(take_counts($node), qr/deferred: fallbacks=1 .the worker is not running/, '... and counted');
 
-stop_and_check_log($node, qr/PANIC: +pg_fastdrop worker could not finish/);
+stop_and_check_log($node,
+	qr/PANIC: +pg_fastdrop worker could not finish|"pg_fastdrop worker" .* terminated by signal [69]:/);
 done_testing();

@@ -20,10 +20,8 @@ release_worker($node);
 # The wait is short, so keep dropping until it has been seen.
 arm_probe($node, 'deferred-before-hold');
 my $event = $node->pg_version >= 17 ? 'FastdropHandover' : 'Extension';
-my $finish = start_sql($node,
-	    'SET fastdrop.defer_threshold = 0;'
-	  . 'CREATE SEQUENCE s; DROP SEQUENCE s;' x 200
-	  . 'SELECT 1');
+my $job = start_sql($node, 'SET fastdrop.defer_threshold = 0',
+	('CREATE SEQUENCE s', 'DROP SEQUENCE s') x 200, 'SELECT 1');
 my $waiting = "FROM pg_stat_activity WHERE wait_event = '$event' AND query LIKE '%DROP SEQUENCE s'";
 await_sql($node, "count(*) = 1 $waiting");
 await_sql($node, q{fallbacks > 0 FROM fastdrop.stats WHERE path = 'deferred'});
@@ -31,7 +29,7 @@ is(path_stats($node, 'deferred')->{last_fallback_reason},
 	'the worker did not answer in time',
 	'a drop that was seen waiting is done in place');
 disarm_probe($node, 'deferred-before-hold');
-is($finish->(), '', '... and the session notices nothing');
+is(finish_sql($job), 1, '... and the session notices nothing');
 sql($node, 'SELECT fastdrop.drain()');
 
 reset_stats($node);

@@ -7,7 +7,7 @@ use FastDrop;
 use FastDrop::Program;
 use Test::More;
 
-use_node(new_node('choice', stock => 1, init => [ extra => [qw(-E UTF8 --locale C)] ]));
+my $node = use_node(new_node('choice', stock => 1, init => [ extra => [qw(-E UTF8 --locale C)] ]));
 
 sub chosen
 {
@@ -21,7 +21,7 @@ like(program(qw(drop --help))->{out}, qr/Usage:/, '--help after a command');
 like(program('--version')->{out}, qr/^pg_fastdrop \d+[.]\d+/, '--version');
 
 make_tables('w', 12);
-sql(q{
+sql($node, q{
 	ALTER TABLE w.t1 SET (autovacuum_enabled = off);
 	INSERT INTO w.t1 SELECT generate_series(1, 50000);
 	CREATE SCHEMA x; CREATE TABLE x.t1 (); CREATE TABLE x."T1" (); CREATE TABLE public.t1 ();
@@ -82,7 +82,7 @@ for my $case (
 my $run = program(qw(drop -n w --dry-run));
 is(scalar(() = $run->{out} =~ /^  table w[.]t/mg), 12, '--dry-run lists everything');
 is( drop_tables(qw(-n w --dry-run))->{json}{bytes},
-	sql(q{SELECT sum(pg_total_relation_size('w.t' || i)) FROM generate_series(1, 12) i}),
+	sql($node, q{SELECT sum(pg_total_relation_size('w.t' || i)) FROM generate_series(1, 12) i}),
 	'and measures it');
 
 $run = on_terminal(sub { 'n' }, qw(drop -n w));
@@ -109,7 +109,7 @@ my @names = (
 	'表', 'back\\slash', '{a,b}', 'NULL',
 	'select', "\e[2Jesc", '%s%n', '$1');
 my $create = join '', map { 'CREATE TABLE "o.d d"."' . s/"/""/gr . '" (a serial);' } @names;
-sql(qq{
+sql($node, qq{
 	CREATE SCHEMA "o.d d"; $create
 	CREATE FUNCTION public.quote_ident(name) RETURNS text RETURN 't1';
 	ALTER DATABASE postgres SET standard_conforming_strings = off;
@@ -126,17 +126,17 @@ is(relations('"o.d d"') . relations('public'), 't1', 'and nothing else');
 
 for my $encoding (qw(LATIN1 SQL_ASCII))
 {
-	sql(qq{CREATE DATABASE "$encoding" TEMPLATE template0 ENCODING '$encoding'});
-	sql(qq{SET client_encoding = latin1; CREATE TABLE "caf\xe9" (); CREATE TABLE cafe ()},
+	sql($node, qq{CREATE DATABASE "$encoding" TEMPLATE template0 ENCODING '$encoding'});
+	sql($node, qq{SET client_encoding = latin1; CREATE TABLE "caf\xe9" (); CREATE TABLE cafe ()},
 		$encoding);
 	$run = drop_tables('-d', $encoding, qw(-n public -T cafe));
 	is( "$run->{json}{counts}{dropped} "
-		  . sql(q{SELECT tablename FROM pg_tables WHERE schemaname = 'public'}, $encoding),
+		  . sql($node, q{SELECT tablename FROM pg_tables WHERE schemaname = 'public'}, $encoding),
 		'1 cafe',
 		"a database in $encoding");
 }
 
-sql(q{
+sql($node, q{
 	CREATE ROLE app LOGIN; GRANT USAGE ON SCHEMA x TO app;
 	ALTER TABLE x.t1 OWNER TO app;
 	CREATE SCHEMA own AUTHORIZATION app; CREATE TABLE own.others ()});

@@ -11,10 +11,10 @@ use Test::More;
 
 use Encode qw(decode encode);
 
-use_node(new_node('list', stock => 1, init => [ extra => [qw(-E UTF8 --locale C)] ]));
+my $node = use_node(new_node('list', stock => 1, init => [ extra => [qw(-E UTF8 --locale C)] ]));
 
 my $longest = 'n' x 63;
-sql(qq{
+sql($node, qq{
 	CREATE SCHEMA w; CREATE SCHEMA x;
 	CREATE TABLE w.a (); CREATE TABLE w."B; c" (); CREATE TABLE w."д😀" (); CREATE TABLE plain ();
 	CREATE TABLE twice (); CREATE TABLE x.twice (); CREATE TABLE x.hidden ();

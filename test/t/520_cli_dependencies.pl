@@ -8,9 +8,9 @@ use FastDrop::Program;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use_node(new_node('dependencies', stock => 1));
+my $node = use_node(new_node('dependencies', stock => 1));
 
-sql(q{
+sql($node, q{
 	CREATE SCHEMA a; CREATE SCHEMA keep;
 	CREATE TABLE a.parent (id serial PRIMARY KEY);
 	CREATE TABLE a.child (id int GENERATED ALWAYS AS IDENTITY, p int REFERENCES a.parent);
@@ -31,7 +31,7 @@ my $run = drop_tables(qw(-n a --jobs 3 --batch-size 1 --verbose));
 is($run->{exit} . relations('a') . relations('keep'), '0', 'tables that depend on each other');
 unlike($run->{err}, qr/rolled back/, 'go in the right order at the first attempt');
 
-sql(q{
+sql($node, q{
 	CREATE TABLE a.free ();
 	CREATE TABLE a.root (id int PRIMARY KEY);
 	CREATE TABLE a.viewed (id int REFERENCES a.root);
@@ -110,18 +110,18 @@ for my $case (
 {
 	my ($name, $setup, $arguments, $remaining) = @{$case};
 
-	sql("$family $setup");
+	sql($node, "$family $setup");
 	$run = drop_tables('--verbose', split / /, $arguments);
 	is(relations('p') . ($run->{err} =~ /rolled back/ ? $run->{err} : ''), $remaining, $name);
 }
 
-sql("$family ALTER EXTENSION plpgsql ADD TABLE p.top");
+sql($node, "$family ALTER EXTENSION plpgsql ADD TABLE p.top");
 is_deeply(
 	outcomes(drop_tables(qw(-t p.leaf))),
 	{ 'p.leaf' => 'extension' },
 	'a table of an extension keeps its partitions');
 
-sql(q{
+sql($node, q{
 	CREATE SCHEMA s;
 	CREATE TYPE s.mood AS ENUM ('ok'); CREATE DOMAIN s.positive AS int CHECK (VALUE > 0);
 	CREATE TYPE s.pair AS (a int, b s.mood); CREATE TYPE s.span AS RANGE (subtype = int);
@@ -153,7 +153,7 @@ sql(q{
 	CREATE SCHEMA e; CREATE EXTENSION pg_buffercache SCHEMA e; CREATE TABLE e.t ();
 	CREATE SCHEMA x; CREATE TABLE x.t (); CREATE TABLE x.kept (id serial)});
 $run = drop_tables(qw(-n s* --drop-schema --jobs 2 --verbose));
-is($run->{exit} . sql(q{SELECT nspname FROM pg_namespace WHERE nspname LIKE 's%'}),
+is($run->{exit} . sql($node, q{SELECT nspname FROM pg_namespace WHERE nspname LIKE 's%'}),
 	'0', '--drop-schema removes every kind of object')
   or diag $run->{out};
 unlike($run->{err}, qr/rolled back/, 'at the first attempt');
@@ -167,7 +167,7 @@ is_deeply(
 	'nor touch an extension or an excluded table, even with it');
 
 make_tables('f', 9);
-sql(q{
+sql($node, q{
 	CREATE TABLE vetoed AS SELECT 'f.t4' AS name;
 	CREATE FUNCTION veto() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
 		IF EXISTS (SELECT FROM pg_event_trigger_dropped_objects() JOIN vetoed v ON object_identity = v.name)

@@ -8,10 +8,10 @@ use FastDrop::Program;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use_node(new_node('changes', stock => 1));
+my $node = use_node(new_node('changes', stock => 1));
 
 make_tables('a', 9);
-sql('CREATE SCHEMA keep; CREATE TABLE keep.p (id int NOT NULL, note text) PARTITION BY LIST (id)');
+sql($node, 'CREATE SCHEMA keep; CREATE TABLE keep.p (id int NOT NULL, note text) PARTITION BY LIST (id)');
 my $run = drop_after(
 	q{
 	ALTER TABLE a.t1 RENAME TO saved;
@@ -36,8 +36,8 @@ is_deeply(
 is("$run->{exit} " . relations('a'), '2 late saved t2 t4 t5 t7 t8', 'and left alone');
 
 make_tables('b', 8);
-sql('CREATE VIEW keep.known AS TABLE b.t1; CREATE VIEW keep.moved AS TABLE b.t2');
-sql(join '', map { "CREATE VIEW b.v$_ AS TABLE b.t$_;" } 3 .. 8);
+sql($node, 'CREATE VIEW keep.known AS TABLE b.t1; CREATE VIEW keep.moved AS TABLE b.t2');
+sql($node, join '', map { "CREATE VIEW b.v$_ AS TABLE b.t$_;" } 3 .. 8);
 $run = drop_after(
 	q{
 	CREATE VIEW keep.late AS TABLE keep.known;
@@ -73,14 +73,14 @@ for my $case (
 {
 	my ($change, $arguments, $remaining) = @{$case};
 
-	sql($family);
+	sql($node, $family);
 	drop_after($change, split / /, $arguments);
 	is(relations('p'), $remaining, "$arguments, then $change");
 }
 
 # Renaming a schema locks no table, so it can come between our check and our
 # DROP.  An event trigger holds the program at just that point.
-sql(q{
+sql($node, q{
 	CREATE SCHEMA old; CREATE TABLE old.t (); CREATE SCHEMA new; CREATE TABLE new.t ();
 	CREATE FUNCTION pause() RETURNS event_trigger LANGUAGE plpgsql
 		AS 'BEGIN PERFORM pg_advisory_xact_lock(1); END';
@@ -89,7 +89,7 @@ sql(q{
 my $session = hold('SELECT pg_advisory_xact_lock(1)');
 $run = start_program(qw(drop --yes --json -n old --lock-timeout 3min));
 wait_for_lock();
-sql('ALTER SCHEMA old RENAME TO older; ALTER SCHEMA new RENAME TO old');
+sql($node, 'ALTER SCHEMA old RENAME TO older; ALTER SCHEMA new RENAME TO old');
 release($session);
 is_deeply(outcomes(finish_program($run)), { 'old.t' => 'changed' }, 'a name that moves at the last moment');
 is(relations('old') . relations('older'), 'tt', 'costs neither table');

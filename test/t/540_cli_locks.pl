@@ -22,7 +22,7 @@ sub batch_locks
 make_tables('a', 300, '(id serial PRIMARY KEY, note text)');
 like(($node->psql('postgres', 'DROP SCHEMA a CASCADE'))[2],
 	qr/out of shared memory/, 'too many tables for one transaction');
-my $real = sql(q{
+my $real = sql($node, q{
 	BEGIN; DROP TABLE a.t1;
 	SELECT count(*) FROM pg_locks WHERE mode = 'AccessExclusiveLock'; ROLLBACK});
 is_deeply([ batch_locks(drop_tables(qw(-t a.t1 -v))) ], [$real], 'we count locks as the server does');
@@ -35,7 +35,7 @@ cmp_ok(path_stats($node, 'drop')->{relations}, '>=', 299, 'the extension serves 
 
 # Locks that cannot be foreseen.
 make_tables('h', 16);
-sql(q{
+sql($node, q{
 	CREATE FUNCTION greedy() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
 		PERFORM pg_advisory_xact_lock_shared(objid::int, n)
 		FROM pg_event_trigger_dropped_objects(), generate_series(1, 400) n WHERE original; END $$;
@@ -43,25 +43,25 @@ sql(q{
 $run = drop_tables(qw(-n h -v));
 like($run->{err}, qr/16 objects.*out of shared memory.* 8 objects/s, 'a full lock table halves a batch');
 is($run->{exit} . relations('h'), '0', 'until it fits');
-sql('DROP EVENT TRIGGER greedy');
+sql($node, 'DROP EVENT TRIGGER greedy');
 
-sql('CREATE TABLE big (id int PRIMARY KEY) PARTITION BY LIST (id)');
+sql($node, 'CREATE TABLE big (id int PRIMARY KEY) PARTITION BY LIST (id)');
 make_tables('parts', 100, 'PARTITION OF big FOR VALUES IN (%1$s)');
 make_tables('ring', 60, '(id int PRIMARY KEY)');
-sql(join '', map { "ALTER TABLE ring.t$_ ADD FOREIGN KEY (id) REFERENCES ring.t" . ($_ % 60 + 1) . ';' }
+sql($node, join '', map { "ALTER TABLE ring.t$_ ADD FOREIGN KEY (id) REFERENCES ring.t" . ($_ % 60 + 1) . ';' }
 	  1 .. 60);
 $run = drop_tables(qw(-t big -t ring.* -v --jobs 3));
 is("$run->{exit} $run->{json}{counts}{dropped}",
 	'0 161', 'a family and a cycle that are too large for one transaction');
 unlike($run->{err}, qr/rolled back/, 'jobs do not get in the way of each other');
 
-sql(q{
+sql($node, q{
 	CREATE TABLE ring.a (id int PRIMARY KEY); CREATE TABLE ring.b (id int PRIMARY KEY REFERENCES ring.a);
 	ALTER TABLE ring.a ADD FOREIGN KEY (id) REFERENCES ring.b; CREATE VIEW ring.v AS TABLE ring.a});
 is(drop_tables(qw(-n ring --cascade --jobs 20))->{exit} . relations('ring'),
 	'0', 'a cycle is broken up under --cascade too');
 
-sql('CREATE TABLE wide (id int);' . join '', map { "CREATE INDEX ON wide (id);" } 1 .. 310);
+sql($node, 'CREATE TABLE wide (id int);' . join '', map { "CREATE INDEX ON wide (id);" } 1 .. 310);
 is_deeply(
 	outcomes(drop_tables(qw(-t wide))),
 	{ 'public.wide' => 'too_many_locks' },
@@ -74,7 +74,7 @@ $node->restart;
 my $children = $ENV{FASTDROP_HOT_CHILDREN} // 150;
 command_ok([ qw(pgbench -i -q -I dtGp), $node->connstr('postgres') ], 'pgbench -i');
 make_tables('w', $children, '(id int REFERENCES pgbench_branches)');
-sql('CREATE TABLE w.t0 ()');
+sql($node, 'CREATE TABLE w.t0 ()');
 my $session = hold('TABLE w.t0');
 my $traffic = '';
 my $pgbench = IPC::Run::start([ qw(pgbench -n -c 2 -R 200 -T 3600), $node->connstr('postgres') ],
@@ -101,7 +101,7 @@ is(scalar(() = $run->{out} =~ /pgbench_branches is locked/g), 20, 'and is named'
 release($session);
 
 # Queries lock the parent first.  If we did not, this one would deadlock with us.
-sql('CREATE TABLE events (id int) PARTITION BY LIST (id)');
+sql($node, 'CREATE TABLE events (id int) PARTITION BY LIST (id)');
 make_tables('old', 2, 'PARTITION OF events FOR VALUES IN (%1$s)');
 $session = hold('LOCK ONLY events IN ACCESS SHARE MODE');
 $run = start_program(qw(drop --yes -n old --lock-timeout 3min));
@@ -111,7 +111,7 @@ release($session);
 is(finish_program($run)->{exit}, 0, 'and then the partitions go');
 
 # This autovacuum would outlast the test.
-sql(q{
+sql($node, q{
 	CREATE TABLE vacuumed WITH (fillfactor = 10, autovacuum_vacuum_cost_delay = 100,
 		autovacuum_vacuum_cost_limit = 1) AS SELECT generate_series(1, 100000) AS id;
 	ALTER SYSTEM SET autovacuum_naptime = 1; SELECT pg_reload_conf()});

@@ -10,7 +10,7 @@ use FastDrop::Program;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use_node(new_node('random', stock => 1, conf => "max_locks_per_transaction = 16\nautovacuum = off"));
+my $node = use_node(new_node('random', stock => 1, conf => "max_locks_per_transaction = 16\nautovacuum = off"));
 
 my $seed = $ENV{FASTDROP_SEED} // 1;
 srand $seed;
@@ -72,18 +72,18 @@ for my $round (1 .. $ENV{FASTDROP_ROUNDS} // 12)
 		pick([], [], [ '-T', 't' . pick(1 .. 20) ])->@*);
 	my @statements = random_statements();
 
-	sql("CREATE SCHEMA w$round; CREATE SCHEMA o$round;" . join '',
+	sql($node, "CREATE SCHEMA w$round; CREATE SCHEMA o$round;" . join '',
 		map { "DO \$do\$ BEGIN $_; EXCEPTION WHEN others THEN END \$do\$;" }
 		map { s/\b([wo])[.]/$1$round./gr } @statements);
 
-	my @before = sort split /\n/, sql($tables_and_views);
+	my @before = sort split /\n/, sql($node, $tables_and_views);
 	my $planned = outcomes(drop_tables('--dry-run', @arguments));
 	my $run = drop_tables('--verbose', @arguments);
 	my @remaining = grep { ($planned->{$_} // '') ne 'planned' } @before;
 
 	s/^planned$/dropped/ for values %{$planned};
 	is_deeply(
-		[ outcomes($run), [ sort split /\n/, sql($tables_and_views) ], $run->{err} =~ /(.*rolled back.*)/ ],
+		[ outcomes($run), [ sort split /\n/, sql($node, $tables_and_views) ], $run->{err} =~ /(.*rolled back.*)/ ],
 		[ $planned, \@remaining ],
 		"round $round: @arguments")
 	  or diag "seed $seed\n", map { "$_;\n" } @statements;

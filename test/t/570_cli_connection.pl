@@ -11,11 +11,11 @@ use Test::More;
 my $node = use_node(new_node('connection', stock => 1));
 my ($run, $session);
 
-sql(q{CREATE ROLE app LOGIN SUPERUSER PASSWORD 'secret'});
+sql($node, q{CREATE ROLE app LOGIN SUPERUSER PASSWORD 'secret'});
 
 for my $case (
 	[ interrupted => sub { $_[0]{harness}->signal('INT') } ],
-	[ connection_lost => sub { sql("SELECT pg_terminate_backend($_[1])") } ])
+	[ connection_lost => sub { sql($node, "SELECT pg_terminate_backend($_[1])") } ])
 {
 	my ($outcome, $stop) = @{$case};
 
@@ -32,18 +32,18 @@ for my $case (
 
 # Nobody answers for a synchronous standby, so the commit is done but not acknowledged.
 make_tables('c', 3);
-sql(q{ALTER SYSTEM SET synchronous_standby_names = 'nobody'});
+sql($node, q{ALTER SYSTEM SET synchronous_standby_names = 'nobody'});
 $node->restart;
 my $committing = q{FROM pg_stat_activity WHERE application_name = 'pg_fastdrop' AND wait_event = 'SyncRep'};
 $run = start_program(qw(drop --yes --json -n c --batch-size 2));
 await_sql($node, "count(*) = 1 $committing");
-sql("SELECT pg_terminate_backend(pid, 180000) $committing");
+sql($node, "SELECT pg_terminate_backend(pid, 180000) $committing");
 finish_program($run);
 is("$run->{exit} $run->{json}{outcome} " . relations('c'), '2 connection_lost t3', 'lost during COMMIT');
 is_deeply(
 	[ map { $_->{name} } grep { ($_->{detail} // '') =~ /may have been dropped/ } @{ $run->{json}{objects} } ],
 	[qw(c.t1 c.t2)], 'the report names the tables whose fate it cannot know');
-sql('ALTER SYSTEM RESET synchronous_standby_names');
+sql($node, 'ALTER SYSTEM RESET synchronous_standby_names');
 
 my $rules = $node->data_dir . '/pg_hba.conf';
 unlink $rules;

@@ -41,8 +41,8 @@ for my $node ($stock, $ours)
 	my $location = "$disk/" . $node->name;
 
 	mkdir $location or die "could not create $location: $!\n";
-	$node->safe_psql(
-		'postgres', qq{
+	sql(
+		$node, qq{
 		CREATE TABLESPACE small LOCATION '$location';
 		ALTER DATABASE postgres SET default_tablespace = small;
 		ALTER DATABASE postgres SET temp_tablespaces = small});
@@ -115,7 +115,7 @@ sub recovery_outcome
 {
 	my ($node, $sql) = @_;
 
-	$node->safe_psql('postgres', $sql);
+	sql($node, $sql);
 	$node->stop('immediate');
 	system 'cat /dev/zero >"$FILLER" 2>/dev/null';
 

@@ -5,7 +5,6 @@ use strict;
 use warnings;
 
 use FastDrop;
-use FastDrop::Drop qw(start_sql);
 use FastDrop::Scripts qw(wait_until_alone);
 use FastDrop::Twins qw(complaints path_ran);
 use Test::More;
@@ -17,15 +16,15 @@ my $primary = new_node(
 		shared_buffers = 256MB
 		max_standby_streaming_delay = 0
 	});
-$primary->safe_psql('postgres', 'CREATE EXTENSION pg_buffercache');
+sql($primary, 'CREATE EXTENSION pg_buffercache');
 my $stock = new_standby($primary, 'stock', stock => 1);
 my $ours = new_standby($primary, 'ours');
 
 # Returns the table's file.  Its pages are dirty on the standbys.
 sub create_table
 {
-	my $file = $primary->safe_psql(
-		'postgres', q{
+	my $file = sql(
+		$primary, q{
 		CREATE TABLE t AS SELECT generate_series(1, 5000) n;
 		VACUUM t;
 		SELECT pg_relation_filepath('t')});
@@ -41,7 +40,7 @@ sub drop_table
 	my @standbys = @_;
 	my @offsets = map { -s $_->logfile } @standbys;
 
-	$primary->safe_psql('postgres', 'DROP TABLE t; CHECKPOINT');
+	sql($primary, 'DROP TABLE t; CHECKPOINT');
 	$primary->wait_for_catchup($_, 'replay', $primary->lsn('flush')) for @standbys;
 	return map {
 		join "\n", 'stale buffers: ' . stale_buffers($_), 'orphan files: ' . orphan_files($_),
@@ -70,14 +69,14 @@ create_table();
 my @readers;
 for my $standby ($stock, $ours)
 {
-	push @readers, start_sql($standby, 'BEGIN; SELECT count(*) FROM t; SELECT pg_sleep(600)');
+	push @readers, start_sql($standby, 'BEGIN', 'SELECT count(*) FROM t', 'SELECT pg_sleep(600)');
 	await_sql($standby, q{count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
-	kill 'INT', $standby->safe_psql('postgres',
+	kill 'INT', sql($standby,
 		q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'startup'})
 	  or die "could not signal the startup process: $!\n";
 }
 check_drop('cancel', "\nconflict");
-like($_->(), qr/due to conflict with recovery/, 'cancel: the reader is told why') for @readers;
+like(finish_sql($_), qr/due to conflict with recovery/, 'cancel: the reader is told why') for @readers;
 wait_until_alone($_) for $stock, $ours;
 
 for my $suffix ('', '_vm')
@@ -91,7 +90,7 @@ for my $suffix ('', '_vm')
 # After a restart nothing has the file open.  To learn its size the stock server
 # must open it, and that ends recovery.  We need not, and only warn.
 my $file = create_table();
-$primary->safe_psql('postgres', 'CHECKPOINT');
+sql($primary, 'CHECKPOINT');
 for my $standby ($stock, $ours)
 {
 	$primary->wait_for_catchup($standby, 'replay', $primary->lsn('flush'));

@@ -42,7 +42,7 @@ my $batch = "@kinds\n" x $ROUNDS_A_BATCH . q{
 	WHERE name NOT IN ('LocalBufferContext', 'Local Buffer Lookup Table');};
 
 # The first two batches fill the caches.
-my (undef, @used) = split /\n/, $node->safe_psql('postgres', $batch x (2 + $batches));
+my (undef, @used) = split /\n/, sql($node, $batch x (2 + $batches));
 my @steps = sort { $a <=> $b } map { $used[$_] - $used[ $_ - 1 ] } 1 .. $#used;
 
 note "bytes in use after each batch: @used";

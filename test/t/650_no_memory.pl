@@ -28,7 +28,7 @@ for (
 
 	reset_stats($node);
 	arm_probe($node, $moment, 'starve');
-	is(start_sql($node, $statements)->(), '', "no memory for $name: no error");
+	is(run_sql($node, split /;/, $statements), '', "no memory for $name: no error");
 	disarm_probe($node, $moment);
 	is(path_stats($node, $path)->{last_fallback_reason}, 'out of memory', '... the server takes over');
 	is(stale_buffers($node), 0, '... and leaves no buffer');

@@ -79,7 +79,7 @@ sub set_up
 			temp_buffers = 128MB
 			maintenance_work_mem = 1MB
 		} . ($deferring ? 'fastdrop.defer_threshold = 0' : ''));
-	$primary->safe_psql('postgres', schema_sql() . '; CREATE EXTENSION amcheck');
+	sql($primary, schema_sql() . '; CREATE EXTENSION amcheck');
 	@clients = map { FastDrop::Torture::Client->new($primary, "client$_") } 1 .. 4;
 	$standby = new_standby($primary, 'standby', stock => $stock, conf => 'restart_after_crash = off');
 
@@ -166,7 +166,7 @@ sub tour_the_paths
 	my $session = $client->start(@tour);
 
 	await('the tour', sub { $client->progress == @tour });
-	$primary->safe_psql('postgres', ($deferring ? 'SELECT fastdrop.drain();' : '')
+	sql($primary, ($deferring ? 'SELECT fastdrop.drain();' : '')
 		  . "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'torture'");
 	$session->finish;
 	$client->recover(scalar @tour);
@@ -180,7 +180,7 @@ sub collect_counters
 	my ($node) = @_;
 
 	return if $stock;
-	my $rows = $node->safe_psql('postgres',
+	my $rows = sql($node,
 		'SELECT path, ' . join(', ', @COUNTERS) . ' FROM fastdrop.stats; SELECT FROM fastdrop.reset_stats()');
 	for my $row (split /\n/, $rows)
 	{
@@ -194,8 +194,8 @@ sub collect_counters
 sub pid_of
 {
 	my ($node, $type, $dice) = @_;
-	my @pids = split /\n/, $node->safe_psql(
-		'postgres', qq{
+	my @pids = split /\n/, sql(
+		$node, qq{
 		SELECT pid FROM pg_stat_activity
 		WHERE backend_type = '$type' AND (datname IS NULL OR application_name = 'torture')});
 
@@ -261,17 +261,15 @@ sub crash
 	return hex($high) * 2**32 + hex($low);
 }
 
+# Tests what has been logged since the last call.
 sub log_is_clean
 {
 	my ($node) = @_;
-	my $log = slurp_file($node->logfile, $totals{ 'log of ' . $node->name } // 0);
+	my $key = 'log of ' . $node->name;
+	my $offset = $totals{$key} // 0;
 
-	$totals{ 'log of ' . $node->name } += length $log;
-	my @bad = grep {
-		/TRAP: | (?:PANIC|WARNING): |terminated by signal (?!9:)| (?:ERROR|FATAL): .*(?:file "|block|page)/
-	} grep { !/terminating connection because of crash/ } split /\n/, $log;
-
-	return is(join("\n", @bad), '', $node->name . ': the log is clean');
+	$totals{$key} = log_size($node);
+	return check_log($node, qr/terminated by signal 9:|terminating connection because of crash/, $offset);
 }
 
 sub node_is_intact
@@ -282,7 +280,7 @@ sub node_is_intact
 
 	$totals{"orphans on $name"} = @orphans;
 	return is_deeply(
-		[ sort split /\n/, $node->safe_psql('postgres', contents_sql()) ],
+		[ sort split /\n/, sql($node, contents_sql()) ],
 		[ sort map { $_->expected_contents } @clients ],
 		"$name: the tables hold the committed rows and no others")
 	  && is(amcheck_all($node), '', "$name: amcheck finds nothing")
@@ -302,12 +300,12 @@ sub play_round
 	await('the sessions', sub { all { $_->output ne '' } @sessions });
 	my $redo = crash();
 
-	$standby->safe_psql('postgres',
+	sql($standby,
 		"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'torture'");
 	$_->finish for @sessions;
 	$totals{evicted} += sum0($evictor->output =~ /written=(\d+).*\nPlanning/g);
 
-	my %ledger = split /[|\n]/, $primary->safe_psql('postgres', 'TABLE ledger');
+	my %ledger = split /[|\n]/, sql($primary, 'TABLE ledger');
 	for my $client (@clients)
 	{
 		$totals{transactions} += $client->progress;

@@ -1,5 +1,4 @@
-# Helpers for the tests of drops: what the counters say, what is left on disk,
-# and statements that run while the test goes on.
+# Helpers for the tests of drops: what the counters say, and what is left on disk.
 
 package FastDrop::Drop;
 
@@ -8,16 +7,14 @@ use warnings;
 
 use Carp qw(croak);
 use Exporter qw(import);
-use IPC::Run;
 use PostgreSQL::Test::Utils;
-use Test::More;
 
 use FastDrop;
 
 ## no critic (ProhibitAutomaticExportation)
 our @EXPORT = qw(
-  new_drop_node sql take_counts make_table file_of on_disk add_segments
-  start_sql log_size await_restart stop_and_check_log $EMPTIED
+  new_drop_node declare_interference take_counts make_table file_of on_disk
+  add_segments await_restart $EMPTIED
 );
 ## use critic
 
@@ -40,11 +37,19 @@ sub new_drop_node
 		%options);
 }
 
-sub sql
+# declare_interference(NODE) creates the functions of test/module/interfere.c.
+sub declare_interference
 {
-	my ($node, $text, $database) = @_;
+	my ($node) = @_;
 
-	return $node->safe_psql($database // 'postgres', $text);
+	sql($node, q{
+		CREATE FUNCTION hold_buffer(regclass, under_io boolean) RETURNS void
+		AS 'fastdrop_test', 'fastdrop_test_hold_buffer' LANGUAGE C;
+		CREATE FUNCTION keep_pin(regclass) RETURNS void
+		AS 'fastdrop_test', 'fastdrop_test_keep_pin' LANGUAGE C;
+		CREATE FUNCTION set_next_oid(oid) RETURNS void
+		AS 'fastdrop_test', 'fastdrop_test_set_next_oid' LANGUAGE C});
+	return;
 }
 
 # take_counts(NODE) describes the counters of the paths that drop relations, as
@@ -121,31 +126,6 @@ sub add_segments
 	return 2 * $segment + $page;
 }
 
-# start_sql(NODE, TEXT, DATABASE) does not wait.  It returns a function that
-# does, and that returns the errors and warnings.
-sub start_sql
-{
-	my ($node, $text, $database) = @_;
-	my ($stdout, $stderr) = ('', '');
-	my $run = IPC::Run::start(
-		[
-			$node->installed_command('psql'), '-XAtq',
-			'-d', $node->connstr($database // 'postgres'),
-			map { ('-c', $_) } split /;/, $text
-		],
-		'<', \undef, '>', \$stdout, '2>', \$stderr,
-		IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
-
-	return sub { $run->finish; return $stderr; };
-}
-
-sub log_size
-{
-	my ($node) = @_;
-
-	return -s $node->logfile;
-}
-
 # await_restart(NODE, OFFSET) waits out a crash that is logged after OFFSET.
 sub await_restart
 {
@@ -154,21 +134,6 @@ sub await_restart
 	$node->wait_for_log(qr/reinitializing.*ready to accept connections/s, $offset);
 	await_sql($node, 'true');
 	return;
-}
-
-# stop_and_check_log(NODE, EXPECTED) shuts down, which takes a checkpoint, and
-# tests that the log has no warning or worse but those that match EXPECTED.
-sub stop_and_check_log
-{
-	my ($node, $expected) = @_;
-
-	$node->stop;
-	my @trouble =
-	  grep { /WARNING: |PANIC: |TRAP: |left behind|could not (?:open|write|fsync)/ }
-	  split /\n/, slurp_file($node->logfile);
-
-	@trouble = grep { $_ !~ $expected } @trouble if $expected;
-	return is(join("\n", @trouble), '', 'the log of ' . $node->name . ' shows no trouble');
 }
 
 1;

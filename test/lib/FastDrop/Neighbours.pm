@@ -8,7 +8,6 @@ use warnings;
 
 use Exporter qw(import);
 use FastDrop;
-use PostgreSQL::Test::Utils;
 use Test::More;
 
 our @EXPORT_OK = qw(workload_sql paths_that_ran check_health);
@@ -47,7 +46,7 @@ sub paths_that_ran
 {
 	my ($node) = @_;
 
-	return $node->safe_psql('postgres',
+	return sql($node,
 		q{SELECT string_agg(path, ' ' ORDER BY path) FROM fastdrop.stats WHERE relations > 0});
 }
 
@@ -58,8 +57,7 @@ sub check_health
 	is(amcheck_all($node), '', "$name: amcheck finds nothing");
 	is(stale_buffers($node), 0, "$name: no stale buffers");
 	is(join(' ', orphan_files($node)), '', "$name: no orphan files");
-	unlike(slurp_file($node->logfile), qr/left behind|PANIC|TRAP: |terminated by signal/,
-		"$name: the log is clean");
+	check_log($node);
 	return;
 }
 

@@ -7,6 +7,7 @@ use warnings;
 
 use Carp qw(croak);
 use Exporter qw(import);
+use FastDrop;
 use IPC::Run;
 use JSON::PP;
 use PostgreSQL::Test::Utils;
@@ -14,7 +15,7 @@ use Test::More;
 
 ## no critic (ProhibitAutomaticExportation)
 our @EXPORT = qw(
-  use_node sql make_tables relations program start_program finish_program
+  use_node make_tables relations program start_program finish_program
   start_on_terminal on_terminal drop_tables drop_after outcomes refuses
   hold release wait_for_lock
 );
@@ -29,14 +30,6 @@ sub use_node
 	return $node;
 }
 
-sub sql
-{
-	my ($sql, $database) = @_;
-
-	return $node->safe_psql($database // 'postgres',
-		"SET client_min_messages = error; SET client_encoding = utf8; $sql");
-}
-
 # make_tables(SCHEMA, COUNT, DEFINITION) creates t1, t2, ...  The definition is
 # a string for format(), with the table's number as %1$s.
 sub make_tables
@@ -44,7 +37,7 @@ sub make_tables
 	my ($schema, $count, $definition) = @_;
 
 	$definition //= '(id int PRIMARY KEY, note text)';
-	sql(qq{
+	sql($node, qq{
 		CREATE SCHEMA IF NOT EXISTS $schema;
 		DO \$\$ BEGIN FOR i IN 1..$count LOOP
 			EXECUTE format(\$f\$CREATE TABLE $schema.t%1\$s $definition\$f\$, i);
@@ -58,7 +51,7 @@ sub relations
 {
 	my ($schema) = @_;
 
-	return sql(qq{
+	return sql($node, qq{
 		SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class
 		WHERE relnamespace = to_regnamespace('$schema') AND relkind IN ('r', 'p', 'f', 'v', 'm')});
 }
@@ -157,7 +150,7 @@ sub drop_after
 {
 	my ($sql, @arguments) = @_;
 
-	return on_terminal(sub { sql($sql); return 'y' }, qw(drop --json), @arguments);
+	return on_terminal(sub { sql($node, $sql); return 'y' }, qw(drop --json), @arguments);
 }
 
 # outcomes(RUN) maps each object's name to its reason, or else its status.
@@ -208,7 +201,7 @@ sub wait_for_lock
 
 	$node->poll_query_until('postgres', "SELECT count(*) > 0 $waiting")
 	  or croak 'pg_fastdrop never waited for a lock';
-	return sql("SELECT min(pid) $waiting");
+	return sql($node, "SELECT min(pid) $waiting");
 }
 
 1;

@@ -6,13 +6,12 @@ package FastDrop::Scripts;
 use strict;
 use warnings;
 
-use Carp qw(croak);
 use Exporter qw(import);
+use FastDrop;
 use IPC::Run;
-use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT_OK = qw(transcript wait_until_alone same_lines stop_and_check_log);
+our @EXPORT_OK = qw(transcript wait_until_alone same_lines);
 
 # transcript(NODE, SQL) runs a script in one session, going on after errors.
 # It returns rows and messages in their order, without the session's number.
@@ -33,10 +32,7 @@ sub wait_until_alone
 {
 	my ($node) = @_;
 
-	$node->poll_query_until(
-		'postgres', q{
-		SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'client backend'})
-	  or croak 'a session did not end';
+	await_sql($node, q{count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'client backend'});
 	return;
 }
 
@@ -53,22 +49,6 @@ sub same_lines
 	return 1 if is($ours[$line], $stock[$line], $name);
 	diag(join "\n", "at line $line, after:", @ours[ grep { $_ >= 0 } $line - 10 .. $line - 1 ]);
 	return 0;
-}
-
-# Stops the nodes cleanly, which needs a checkpoint to succeed, and tests their logs.
-sub stop_and_check_log
-{
-	my (@nodes) = @_;
-
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	for my $node (@nodes)
-	{
-		$node->stop;
-		is( join('', grep { /pg_fastdrop left behind|TRAP:|PANIC:|leak|was not closed/ }
-				split /^/, slurp_file($node->logfile)),
-			'', 'nothing alarming in the log of ' . $node->name);
-	}
-	return;
 }
 
 1;

@@ -1,5 +1,5 @@
 # What the tests of trimming share: a quiet node with trim_fixtures.sql loaded,
-# statements that run in the background, and walking a trim from probe to probe.
+# and walking a trim from probe to probe.
 
 package FastDrop::Trim;
 
@@ -10,14 +10,11 @@ use Exporter qw(import);
 use FastDrop;
 use FastDrop::Probe qw(arm_probe disarm_probe wait_for_probe);
 use File::Basename qw(dirname);
-use IPC::Run;
 use PostgreSQL::Test::Utils;
-use Test::More;
 use Time::HiRes qw(usleep);
 
 our @EXPORT_OK = qw(
-  trim_node sql make_tail start_sql finish_sql run_sql wait_for_waiter
-  start_paused advance resume locked_at check_log @MOMENTS
+  trim_node make_tail wait_for_waiter start_paused advance resume locked_at @MOMENTS
 );
 
 # The probes that a trim passes, in order.
@@ -51,13 +48,6 @@ sub trim_node
 	return $node;
 }
 
-sub sql
-{
-	my ($node, $text) = @_;
-
-	return $node->safe_psql('postgres', $text);
-}
-
 # make_tail(NODE, TABLE, LIVE, EMPTY) replaces TABLE with one of so many pages of each kind.
 sub make_tail
 {
@@ -69,35 +59,6 @@ sub make_tail
 		CALL make('$table', $live, $empty);
 		VACUUM (TRUNCATE false) $table});
 	return;
-}
-
-# start_sql(NODE, STATEMENT...) runs them in one new session, going on after errors.
-sub start_sql
-{
-	my ($node, @statements) = @_;
-	my $job = { node => $node, output => '' };
-
-	$job->{run} = IPC::Run::start(
-		[ 'psql', '-XAtq', '-d', $node->connstr('postgres'), map { ('-c', $_) } @statements ],
-		'<', \undef, '>&', \$job->{output},
-		IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
-	return $job;
-}
-
-# Waits for the job, and returns its results and messages.
-sub finish_sql
-{
-	my ($job) = @_;
-
-	$job->{run}->finish;
-	return $job->{output} =~ s/\n\z//r;
-}
-
-sub run_sql
-{
-	my ($node, @statements) = @_;
-
-	return finish_sql(start_sql($node, @statements));
 }
 
 sub wait_for_waiter
@@ -146,20 +107,6 @@ sub resume
 
 	disarm_probe($job->{node}, $job->{moment});
 	return finish_sql($job);
-}
-
-sub check_log
-{
-	my (@nodes) = @_;
-
-	for my $node (@nodes)
-	{
-		my @lines = grep { /pg_fastdrop left behind|TRAP:|PANIC:|terminated by signal|leak|not closed/ }
-		  split /\n/, slurp_file($node->logfile);
-
-		is_deeply(\@lines, [], 'nothing alarming in the log of ' . $node->name);
-	}
-	return;
 }
 
 1;

@@ -43,8 +43,8 @@ sub new_twins
 		new_node('stock', stock => 1, conf => $conf),
 		new_node('ours', test_module => 1, conf => "$conf\n$our_conf"));
 
-	$_->safe_psql(
-		'postgres', q{
+	sql(
+		$_, q{
 		CREATE EXTENSION pg_buffercache;
 		CREATE PROCEDURE fill(n int) LANGUAGE plpgsql AS
 			'BEGIN INSERT INTO t SELECT generate_series(1, n); END'}) for @twins;
