@@ -18,6 +18,7 @@
 #include "paths/on_commit.h"
 #include "paths/replay.h"
 #include "paths/temp_drop.h"
+#include "paths/temp_tables.h"
 #include "paths/truncate.h"
 #include "paths/vacuum.h"
 
@@ -156,7 +157,7 @@ note_create(Oid relid)
 	if (rel->rd_islocaltemp)
 	{
 		temp_drop_note_create(rel);
-		on_commit_note_create(rel, current_statement);
+		temp_tables_note_create(rel, current_statement);
 	}
 	RelationClose(rel);
 }
@@ -179,7 +180,7 @@ object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, 
 	else if (access == OAT_DROP)
 	{
 		drop_note_scheduled(1);
-		on_commit_note_drop(object_id);
+		temp_tables_note_drop(object_id);
 		if (current_statement->drops_are_final)
 			temp_drop_note_drop(object_id);
 	}
@@ -212,7 +213,7 @@ transaction_event(XactEvent event, void *arg)
 			break;
 
 		case XACT_EVENT_COMMIT:
-			on_commit_confirm();
+			temp_tables_confirm();
 			decide(OUTCOME_COMMIT);
 			committing_temp = false;
 			break;
@@ -221,7 +222,7 @@ transaction_event(XactEvent event, void *arg)
 			/* Either we or the server may have failed halfway through emptying a table. */
 			if (committing_temp)
 				on_commit_distrust_all();
-			on_commit_undo_since(TopSubTransactionId);
+			temp_tables_undo_since(TopSubTransactionId);
 			temp_drop_forget_since(TopSubTransactionId);
 			decide(OUTCOME_ABORT);
 			committing_temp = false;
@@ -243,7 +244,7 @@ subtransaction_event(SubXactEvent event, SubTransactionId subid, SubTransactionI
 		drop_start_subxact();
 	else if (event == SUBXACT_EVENT_ABORT_SUB)
 	{
-		on_commit_undo_since(subid);
+		temp_tables_undo_since(subid);
 		temp_drop_forget_since(subid);
 		decide(OUTCOME_SUBABORT);
 	}

@@ -5,11 +5,6 @@
  * The server truncates all such tables, and rebuilds their indexes, at every
  * commit that touched anything temporary.  We do that just before it would,
  * pass over the tables that are clean, and clear the flag that prompts it.
- *
- * No catalog records a table's ON COMMIT action, so we learn it from the
- * statement that creates the table.  A table that we missed would keep its
- * rows.  Therefore every temporary table whose action we did not see is listed
- * as unknown, and while one exists the server does all the work.
  */
 #include "postgres.h"
 
@@ -17,122 +12,22 @@
 #include "access/table.h"
 #include "catalog/heap.h"
 #include "catalog/pg_am.h"
-#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "paths/on_commit.h"
+#include "paths/temp_tables.h"
 #include "storage/files.h"
 #include "storage/truncate.h"
 
-typedef struct TempTable
-{
-	Oid relid;
-	bool action_unknown;
-
-	/*
-	 * True if the last attempt to empty it ran to the end.  An error can leave
-	 * an empty heap with a stale index, or with one that has no metapage.
-	 */
-	bool rebuilt;
-
-	/* Set only for changes made by the current transaction. */
-	SubTransactionId created_in;
-	SubTransactionId dropped_in;
-} TempTable;
-
-/* In order of creation.  The server's list, and so its work, runs the other way. */
-static TempTable *tables = NULL;
-static int ntables = 0;
-static int capacity = 0;
-static bool changed_in_transaction = false;
-
-void
-on_commit_note_create(Relation table, Statement *statement)
-{
-	bool expected;
-
-	if (table->rd_rel->relkind != RELKIND_RELATION &&
-		table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
-		return;
-
-	expected = strcmp(NameStr(statement->new_table), RelationGetRelationName(table)) == 0;
-	if (expected)
-	{
-		NameStr(statement->new_table)[0] = '\0';
-		if (statement->on_commit != ONCOMMIT_DELETE_ROWS)
-			return;
-	}
-
-	if (ntables == capacity)
-	{
-		Size size = sizeof(TempTable) * (capacity * 2 + 16);
-
-		tables =
-			tables == NULL ? MemoryContextAlloc(TopMemoryContext, size) : repalloc(tables, size);
-		capacity = capacity * 2 + 16;
-	}
-	tables[ntables++] = (TempTable){
-		.relid = RelationGetRelid(table),
-		.action_unknown = !expected,
-		.created_in = GetCurrentSubTransactionId(),
-	};
-	changed_in_transaction = true;
-}
-
-void
-on_commit_note_drop(Oid relid)
-{
-	for (int i = ntables - 1; i >= 0; i--)
-	{
-		if (tables[i].relid == relid)
-		{
-			tables[i].dropped_in = GetCurrentSubTransactionId();
-			changed_in_transaction = true;
-			return;
-		}
-	}
-}
-
-/* Undo the changes of a subtransaction and its children, whose IDs are all at least its own. */
-void
-on_commit_undo_since(SubTransactionId subid)
-{
-	if (!changed_in_transaction)
-		return;
-	while (ntables > 0 && tables[ntables - 1].created_in >= subid)
-		ntables--;
-	for (int i = 0; i < ntables; i++)
-	{
-		if (tables[i].dropped_in >= subid)
-			tables[i].dropped_in = InvalidSubTransactionId;
-	}
-	if (subid == TopSubTransactionId)
-		changed_in_transaction = false;
-}
-
-/* The transaction has committed. */
-void
-on_commit_confirm(void)
-{
-	int kept = 0;
-
-	if (likely(!changed_in_transaction))
-		return;
-	for (int i = 0; i < ntables; i++)
-	{
-		tables[i].created_in = InvalidSubTransactionId;
-		if (tables[i].dropped_in == InvalidSubTransactionId)
-			tables[kept++] = tables[i];
-	}
-	ntables = kept;
-	changed_in_transaction = false;
-}
+#define TABLE_AT(iter) dlist_container(TempTable, link, (iter).cur)
 
 void
 on_commit_distrust_all(void)
 {
-	for (int i = 0; i < ntables; i++)
-		tables[i].rebuilt = false;
+	dlist_iter iter;
+
+	dlist_foreach(iter, &temp_tables)
+		TABLE_AT(iter)->rebuilt = false;
 }
 
 /*
@@ -180,26 +75,31 @@ check_tables(void)
 {
 	List *with_keys = NIL;
 	ListCell *cell;
+	dlist_iter iter;
 	const char *doubt = NULL;
 
-	for (int i = ntables - 1; i >= 0 && doubt == NULL; i--)
+	dlist_foreach(iter, &temp_tables)
 	{
+		const TempTable *table = TABLE_AT(iter);
 		HeapTuple tuple;
 		Form_pg_class form;
 
-		if (tables[i].dropped_in != InvalidSubTransactionId)
+		if (table->dropped)
 			continue;
-		tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(tables[i].relid));
+		if (table->action_unknown)
+		{
+			doubt = "the ON COMMIT action of a temporary table is unknown";
+			break;
+		}
+		tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table->relid));
 		if (!HeapTupleIsValid(tuple))
 		{
 			doubt = "another session dropped a temporary table";
 			break;
 		}
 		form = (Form_pg_class) GETSTRUCT(tuple);
-		if (tables[i].action_unknown)
-			doubt = "the ON COMMIT action of a temporary table is unknown";
-		else if (form->relhastriggers || form->relkind == RELKIND_PARTITIONED_TABLE)
-			with_keys = lappend(with_keys, table_open(tables[i].relid, AccessShareLock));
+		if (form->relhastriggers || form->relkind == RELKIND_PARTITIONED_TABLE)
+			with_keys = lappend(with_keys, table_open(table->relid, AccessShareLock));
 		ReleaseSysCache(tuple);
 	}
 
@@ -214,23 +114,26 @@ check_tables(void)
 static void
 empty_unclean_tables(Tally *tally)
 {
-	for (int i = ntables - 1; i >= 0; i--)
-	{
-		bool sound = tables[i].rebuilt;
-		Relation table;
+	dlist_iter iter;
 
-		if (tables[i].dropped_in != InvalidSubTransactionId)
+	dlist_foreach(iter, &temp_tables)
+	{
+		TempTable *table = TABLE_AT(iter);
+		bool sound = table->rebuilt;
+		Relation rel;
+
+		if (table->dropped)
 			continue;
-		if (table_is_clean(&tables[i]))
+		if (table_is_clean(table))
 		{
 			tally->counts.skipped++;
 			continue;
 		}
-		tables[i].rebuilt = false;
-		table = table_open(tables[i].relid, AccessExclusiveLock);
-		truncate_table(table, sound, tally);
-		table_close(table, NoLock);
-		tables[i].rebuilt = true;
+		table->rebuilt = false;
+		rel = table_open(table->relid, AccessExclusiveLock);
+		truncate_table(rel, sound, tally);
+		table_close(rel, NoLock);
+		table->rebuilt = true;
 	}
 }
 
@@ -245,7 +148,7 @@ on_commit_empty_tables(void)
 	Tally tally;
 	const char *doubt;
 
-	if (ntables == 0 || !path_is_active(PATH_TEMP) || IsInParallelMode())
+	if (dlist_is_empty(&temp_tables) || !path_is_active(PATH_TEMP) || IsInParallelMode())
 		return;
 
 	tally_begin(&tally);

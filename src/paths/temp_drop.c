@@ -18,6 +18,7 @@
 #include "utils/syscache.h"
 
 #include "paths/drop.h"
+#include "paths/ledger.h"
 #include "paths/temp_drop.h"
 #include "storage/files.h"
 #include "storage/remove.h"
@@ -29,33 +30,13 @@ typedef struct FileBefore
 	RelFileLocator locator;
 } FileBefore;
 
-/*
- * The files to remove at commit, and the subtransaction that doomed each.  IDs
- * only rise, so those of a subtransaction and its children are always a suffix.
- */
-static RelFileLocator *doomed = NULL;
-static SubTransactionId *doomed_in = NULL;
-static int ndoomed = 0;
-static int capacity = 0;
+/* The RelFileLocators to remove at commit. */
+static Ledger doomed = {.entry_size = sizeof(RelFileLocator)};
 
 static void
 doom(RelFileLocator locator)
 {
-	if (capacity == 0)
-	{
-		doomed = MemoryContextAlloc(TopMemoryContext, 16 * sizeof(RelFileLocator));
-		doomed_in = MemoryContextAlloc(TopMemoryContext, 16 * sizeof(SubTransactionId));
-		capacity = 16;
-	}
-	else if (ndoomed == capacity)
-	{
-		doomed = repalloc(doomed, sizeof(RelFileLocator) * capacity * 2);
-		doomed_in = repalloc(doomed_in, sizeof(SubTransactionId) * capacity * 2);
-		capacity *= 2;
-	}
-	doomed[ndoomed] = locator;
-	doomed_in[ndoomed] = GetCurrentSubTransactionId();
-	ndoomed++;
+	*(RelFileLocator *) ledger_append(&doomed) = locator;
 }
 
 /*
@@ -96,21 +77,18 @@ temp_drop_note_drop(Oid relid)
 void
 temp_drop_note_create(Relation rel)
 {
-	int kept = 0;
+	const RelFileLocator *locators = doomed.entries;
 
 	/* A new file is numbered after its relation. */
 	if (LocatorNumber(rel->rd_locator) == RelationGetRelid(rel) ||
 		!RELKIND_HAS_STORAGE(rel->rd_rel->relkind))
 		return;
 
-	for (int i = 0; i < ndoomed; i++)
+	for (int i = doomed.count - 1; i >= 0; i--)
 	{
-		if (RelFileLocatorEquals(doomed[i], rel->rd_locator))
-			continue;
-		doomed[kept] = doomed[i];
-		doomed_in[kept++] = doomed_in[i];
+		if (RelFileLocatorEquals(locators[i], rel->rd_locator))
+			ledger_remove(&doomed, i);
 	}
-	ndoomed = kept;
 }
 
 static bool
@@ -185,12 +163,11 @@ temp_drop_after_truncate(Statement *statement)
 void
 temp_drop_forget_since(SubTransactionId subid)
 {
-	while (ndoomed > 0 && doomed_in[ndoomed - 1] >= subid)
-		ndoomed--;
+	ledger_undo_since(&doomed, subid);
 }
 
 static const char *
-check_takeover(int count)
+check_takeover(const RelFileLocator *locators, int count)
 {
 	/* For each file we walk the server's list where it would walk the buffers. */
 	if (drop_list_length() > NLocBuffer)
@@ -199,7 +176,7 @@ check_takeover(int count)
 	/* An entry is found by its number alone, which a permanent relation can share. */
 	for (int i = 0; i < count; i++)
 	{
-		if (files_may_exist(doomed[i], INVALID_PROC_NUMBER))
+		if (files_may_exist(locators[i], INVALID_PROC_NUMBER))
 			return "a permanent relation has the same file number";
 	}
 	return NULL;
@@ -209,21 +186,22 @@ check_takeover(int count)
 void
 temp_drop_finish_pending(void)
 {
-	int count = ndoomed;
+	const RelFileLocator *locators = doomed.entries;
+	int count = doomed.count;
 	DiscardBatch batch;
 	Tally tally;
 	const char *doubt;
 
-	ndoomed = 0;
+	ledger_clear(&doomed);
 
 	/* Until a temporary page is first used there are no buffers for the server to read. */
 	if (count == 0 || NLocBuffer == 0 || !path_is_active(PATH_TEMP))
 		return;
 
 	tally_begin(&tally);
-	doubt = removal_begin(&batch, doomed, count, true);
+	doubt = removal_begin(&batch, locators, count, true);
 	if (doubt == NULL)
-		doubt = check_takeover(count);
+		doubt = check_takeover(locators, count);
 	if (doubt == NULL)
 		doubt = removal_discard(&batch, &tally);
 	removal_end(&batch);
@@ -233,8 +211,8 @@ temp_drop_finish_pending(void)
 	else
 	{
 		for (int i = 0; i < count; i++)
-			RelationPreserveStorage(doomed[i], true);
-		removal_unlink(doomed, count, ProcNumberForTempRelations());
+			RelationPreserveStorage(locators[i], true);
+		removal_unlink(locators, count, ProcNumberForTempRelations());
 		tally.counts.relations = count;
 	}
 	tally_publish(&tally, PATH_TEMP);
