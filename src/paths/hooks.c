@@ -59,6 +59,33 @@ expect_table(Statement *statement, const RangeVar *name, OnCommitAction action)
 	statement->on_commit = action;
 }
 
+/*
+ * Note the table that a statement names, but only where the server hands that
+ * very clause to DefineRelation().  Any other table's action stays unknown.
+ */
+static void
+expect_named_table(Statement *statement, const Node *node)
+{
+	const Query *explained =
+		IsA(node, ExplainStmt) ? (const Query *) ((const ExplainStmt *) node)->query : NULL;
+
+	if (explained != NULL && IsA(explained, Query) && explained->utilityStmt != NULL)
+		node = explained->utilityStmt;
+
+	if (IsA(node, CreateStmt))
+		expect_table(statement, ((const CreateStmt *) node)->relation,
+					 ((const CreateStmt *) node)->oncommit);
+	else if (IsA(node, CreateTableAsStmt))
+	{
+		const CreateTableAsStmt *stmt = (const CreateTableAsStmt *) node;
+		const Query *source = (const Query *) stmt->query;
+
+		/* Under EXPLAIN, a prepared SELECT INTO replaces the clause with its own. */
+		if (explained == NULL || (IsA(source, Query) && source->commandType == CMD_SELECT))
+			expect_table(statement, stmt->into->rel, stmt->into->onCommit);
+	}
+}
+
 static void
 describe_statement(Statement *statement, const Node *node)
 {
@@ -72,22 +99,7 @@ describe_statement(Statement *statement, const Node *node)
 		!statement->inside_alter_table &&
 		(IsA(node, DropStmt) || IsA(node, DiscardStmt) || IsA(node, CallStmt) || IsA(node, DoStmt));
 
-	if (IsA(node, ExplainStmt))
-	{
-		const Node *query = ((const ExplainStmt *) node)->query;
-
-		if (IsA(query, Query) && ((const Query *) query)->utilityStmt != NULL)
-			node = ((const Query *) query)->utilityStmt;
-	}
-	if (IsA(node, CreateStmt))
-		expect_table(statement, ((const CreateStmt *) node)->relation,
-					 ((const CreateStmt *) node)->oncommit);
-	else if (IsA(node, CreateTableAsStmt))
-	{
-		const IntoClause *into = ((const CreateTableAsStmt *) node)->into;
-
-		expect_table(statement, into->rel, into->onCommit);
-	}
+	expect_named_table(statement, node);
 }
 
 static void

@@ -15,7 +15,8 @@ typedef struct Statement
 {
 	bool drops_are_final; /* does a dropped relation's file surely go with it? */
 	bool inside_alter_table;
-	NameData new_table; /* the table that it has yet to create, or "" */
+	NameData new_table; /* the table that it creates, or "" */
+	Oid created;		/* that table, once it is made and if it is temporary */
 	OnCommitAction on_commit;
 	bool is_truncate;
 	bool left_to_server; /* has it been passed on? */

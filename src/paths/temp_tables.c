@@ -4,8 +4,9 @@
  *
  * The server keeps that list to itself and no catalog records the action, so we
  * learn it from the statement that creates the table.  A table that we missed
- * would keep its rows.  Therefore every temporary table whose action we did not
- * see is listed as unknown, and while one exists the server does all the work.
+ * would keep its rows, and one that we mistook would lose them.  Therefore every
+ * temporary table whose action is not certain is listed as unknown, and while one
+ * exists the server does all the work.
  */
 #include "postgres.h"
 
@@ -41,7 +42,7 @@ list_table(Oid relid, bool action_unknown)
 {
 	TempTable *table = temp_tables_find(relid);
 
-	/* Another session dropped a table of ours, and its OID has come round again. */
+	/* An entry outlives a table that another session drops, and its OID can come round again. */
 	if (table != NULL)
 	{
 		table->action_unknown = true;
@@ -69,18 +70,26 @@ forget_table(TempTable *table)
 void
 temp_tables_note_create(Relation table, Statement *statement)
 {
-	bool expected;
+	Oid relid = RelationGetRelid(table);
 
 	if (table->rd_rel->relkind != RELKIND_RELATION &&
 		table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		return;
 
-	expected = strcmp(NameStr(statement->new_table), RelationGetRelationName(table)) == 0;
-	if (expected)
-		NameStr(statement->new_table)[0] = '\0';
-	if (!expected || statement->on_commit == ONCOMMIT_DELETE_ROWS ||
-		temp_tables_find(RelationGetRelid(table)) != NULL)
-		list_table(RelationGetRelid(table), !expected);
+	if (strcmp(NameStr(statement->new_table), RelationGetRelationName(table)) != 0)
+		list_table(relid, true);
+	else if (OidIsValid(statement->created))
+	{
+		/* Two tables of that name were made, and we cannot tell which one is the statement's. */
+		list_table(statement->created, true);
+		list_table(relid, true);
+	}
+	else
+	{
+		statement->created = relid;
+		if (statement->on_commit == ONCOMMIT_DELETE_ROWS || temp_tables_find(relid) != NULL)
+			list_table(relid, false);
+	}
 }
 
 void

@@ -156,6 +156,13 @@ SELECT fastdrop.reset_stats();
 DROP TABLE unseen;
 :temp;
 
+-- Under EXPLAIN the table that is made is the prepared statement's, which keeps its rows.
+DO $$ BEGIN EXECUTE 'EXPLAIN ANALYZE CREATE TEMP TABLE unseen ON COMMIT DELETE ROWS AS EXECUTE hidden'; END $$;
+INSERT INTO unseen VALUES (2);
+TABLE unseen;
+DROP TABLE unseen;
+SELECT fastdrop.reset_stats();
+
 -- Tables created and filled while the path is off are known when it comes on.
 BEGIN;
 SET LOCAL fastdrop.enabled = off;
