@@ -112,8 +112,8 @@ run_statement(const UtilityCall *call, Statement *statement)
 		done = truncate_statement(call);
 	else if (IsA(node, VacuumStmt))
 	{
-		/* VACUUM can empty a heap and leave its indexes large. */
-		on_commit_distrust_all();
+		if (((const VacuumStmt *) node)->is_vacuumcmd)
+			on_commit_before_vacuum();
 		done = vacuum_statement(call);
 	}
 	if (!done)
@@ -196,6 +196,8 @@ object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, 
 		if (current_statement->drops_are_final)
 			temp_drop_note_drop(object_id);
 	}
+	else if (access == OAT_POST_ALTER)
+		on_commit_note_alter(object_id);
 	else if (access == OAT_TRUNCATE && current_statement->is_truncate)
 	{
 		if (current_statement->left_to_server)

@@ -5,13 +5,28 @@
  * The server truncates all such tables, and rebuilds their indexes, at every
  * commit that touched anything temporary.  We do that just before it would,
  * pass over the tables that are clean, and clear the flag that prompts it.
+ *
+ * A table is clean if emptying it again would change nothing.  Its heap must
+ * have no blocks, but that does not make its indexes empty.  An index entry
+ * needs a heap page, so the two part only if the heap then loses its pages
+ * alone, and there are three ways:
+ *
+ * - An emptying fails between the heap and the last index.
+ * - VACUUM cuts off the pages of rows that were rolled back.
+ * - ALTER TABLE gives the heap a new file, and a rollback brings back the old
+ *   one.  TRUNCATE and rewrites give the indexes new files too.
+ *
+ * Each of these clears the table's "rebuilt" flag.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/heap.h"
+#include "catalog/index.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_am.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "paths/on_commit.h"
@@ -30,40 +45,69 @@ on_commit_distrust_all(void)
 		TABLE_AT(iter)->rebuilt = false;
 }
 
+/* Any change of a table, its TOAST table or an index calls for a rebuild, committed or not. */
+void
+on_commit_note_alter(Oid relid)
+{
+	TempTable *table;
+	char relkind;
+
+	if (dlist_is_empty(&temp_tables))
+		return;
+	relkind = get_rel_relkind(relid);
+	table = temp_tables_find(relkind == RELKIND_INDEX ? IndexGetRelation(relid, true) : relid);
+	if (table != NULL)
+		table->rebuilt = false;
+	else if (relkind != '\0' && isTempToastNamespace(get_rel_namespace(relid)))
+		on_commit_distrust_all();
+}
+
 /*
  * Is the heap surely empty?  We ask the file system, which no way of writing
  * can bypass.  Opening the table would cost more, and its exclusive lock would
  * assign an XID and write WAL.
  */
 static bool
-heap_is_empty(Oid relid, Oid *toast)
+heap_is_empty(Oid relid, FormData_pg_class *form)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Form_pg_class form;
 	BlockNumber nblocks;
-	bool empty;
 
 	if (!HeapTupleIsValid(tuple))
 		return false;
-	form = (Form_pg_class) GETSTRUCT(tuple);
-	empty = form->relkind == RELKIND_PARTITIONED_TABLE ||
-			(form->relam == HEAP_TABLE_AM_OID &&
-			 files_fork_size(files_locator(form), ProcNumberForTempRelations(), MAIN_FORKNUM,
-							 &nblocks) &&
-			 nblocks == 0);
-	*toast = form->reltoastrelid;
+	memcpy(form, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
 	ReleaseSysCache(tuple);
-	return empty;
+	return form->relkind == RELKIND_PARTITIONED_TABLE ||
+		   (form->relam == HEAP_TABLE_AM_OID &&
+			files_fork_size(files_locator(form), ProcNumberForTempRelations(), MAIN_FORKNUM,
+							&nblocks) &&
+			nblocks == 0);
 }
 
 static bool
 table_is_clean(const TempTable *table)
 {
-	Oid toast;
+	FormData_pg_class form;
+
+	if (!table->rebuilt || !heap_is_empty(table->relid, &form))
+		return false;
+
+	/* A rebuild resets these, and sizes a hash index by them. */
+	if (form.relpages != table->relpages || form.reltuples != table->reltuples)
+		return false;
 
 	/* A row that proves too big has been toasted by then, so the heap does not tell all. */
-	return table->rebuilt && heap_is_empty(table->relid, &toast) &&
-		   (!OidIsValid(toast) || heap_is_empty(toast, &toast));
+	return !OidIsValid(form.reltoastrelid) || heap_is_empty(form.reltoastrelid, &form);
+}
+
+/* VACUUM can empty only a heap that has pages now. */
+void
+on_commit_before_vacuum(void)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &temp_tables)
+		TABLE_AT(iter)->rebuilt = table_is_clean(TABLE_AT(iter));
 }
 
 /*
@@ -131,6 +175,8 @@ empty_unclean_tables(Tally *tally)
 		}
 		table->rebuilt = false;
 		rel = table_open(table->relid, AccessExclusiveLock);
+		table->relpages = rel->rd_rel->relpages;
+		table->reltuples = rel->rd_rel->reltuples;
 		truncate_table(rel, sound, tally);
 		table_close(rel, NoLock);
 		table->rebuilt = true;

@@ -6,6 +6,8 @@
 #define FASTDROP_PATHS_ON_COMMIT_H
 
 extern void on_commit_distrust_all(void);
+extern void on_commit_note_alter(Oid relid);
+extern void on_commit_before_vacuum(void);
 extern void on_commit_empty_tables(void);
 
 #endif /* FASTDROP_PATHS_ON_COMMIT_H */

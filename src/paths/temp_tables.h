@@ -17,8 +17,10 @@ typedef struct TempTable
 	bool action_unknown;
 	bool dropped; /* by the current transaction */
 
-	/* The rest is on_commit.c's.  Are its indexes as the last emptying built them, if it is empty? */
-	bool rebuilt;
+	/* The rest is on_commit.c's. */
+	bool rebuilt;	/* did the last emptying finish, and can an empty heap still vouch for it? */
+	int32 relpages; /* as pg_class had them when that began */
+	float4 reltuples;
 } TempTable;
 
 /* Newest first, which is the order in which the server empties them. */

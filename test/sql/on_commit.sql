@@ -4,6 +4,7 @@
 \i :tests/lib/took.psql
 
 SET temp_buffers = '256MB';
+CREATE TABLE checks.plain ();
 
 -- Each way to declare the action.
 BEGIN;
@@ -184,6 +185,50 @@ INSERT INTO a SELECT generate_series(1, 2000);
 ROLLBACK;
 VACUUM a;
 SELECT pg_relation_size('a'), pg_relation_size('a_pkey') / current_setting('block_size')::int;
+
+-- Neither ANALYZE nor a VACUUM of another table makes clean tables unclean.
+TABLE kept;
+SELECT fastdrop.reset_stats();
+BEGIN;
+INSERT INTO quiet VALUES (1);
+ANALYZE quiet;
+COMMIT;
+:temp;
+VACUUM checks.plain;
+TABLE kept;
+:temp;
+
+-- A rollback brings back the empty file of a heap that had moved, but not of its indexes.
+SET allow_in_place_tablespaces = on;
+CREATE TABLESPACE regress_on_commit LOCATION '';
+BEGIN;
+SAVEPOINT s;
+ALTER TABLE a SET TABLESPACE regress_on_commit;
+INSERT INTO a VALUES (1), (2);
+ROLLBACK TO s;
+COMMIT;
+BEGIN;
+INSERT INTO a VALUES (7);
+SET LOCAL enable_seqscan = off;
+SELECT id FROM a WHERE id = 1;
+INSERT INTO a VALUES (1);
+COMMIT;
+BEGIN;
+ALTER TABLE a SET TABLESPACE regress_on_commit;
+INSERT INTO a VALUES (1), (2);
+ROLLBACK;
+TABLE kept;
+SELECT pg_relation_size('a_pkey') / current_setting('block_size')::int;
+DROP TABLESPACE regress_on_commit;
+
+-- A rebuild sizes a hash index by the table's statistics, and takes up an index's options.
+CREATE TEMP TABLE hashed (id int) ON COMMIT DELETE ROWS;
+CREATE INDEX hashed_id ON hashed USING hash (id) WITH (fillfactor = 100);
+SELECT pg_relation_size('hashed_id') AS at_first \gset
+ALTER INDEX hashed_id SET (fillfactor = 10);
+SELECT pg_relation_size('hashed_id') > :at_first AS grew;
+ANALYZE hashed;
+SELECT pg_relation_size('hashed_id') <= :at_first AS shrank;
 
 DISCARD TEMP;
 TABLE checks.orphans;
