@@ -10,10 +10,13 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/relation.h"
+#include "access/stratnum.h"
+#include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/storage.h"
+#include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
@@ -106,27 +109,40 @@ remember_file(Oid relid, Statement *statement)
 	return true;
 }
 
-/* Remember a heap's file and those of its indexes.  Returns its TOAST table, if it is ours. */
+/*
+ * Remember a heap's file and those of its indexes.  Returns its TOAST table, if it is ours.
+ *
+ * The user's right is yet to be checked, so we read the catalogs and leave the
+ * table alone.  Opening it would lock it, and would bar the transaction from
+ * PREPARE even after a rollback to a savepoint.
+ */
 static Oid
 remember_files(Oid relid, Statement *statement)
 {
-	Relation heap;
-	List *indexes;
-	ListCell *cell;
-	Oid toast;
+	Relation catalog;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	Oid toast = InvalidOid;
 
 	if (!OidIsValid(relid) || !remember_file(relid, statement))
 		return InvalidOid;
-	heap = try_relation_open(relid, AccessShareLock);
-	if (heap == NULL)
-		return InvalidOid;
 
-	indexes = RelationGetIndexList(heap);
-	foreach(cell, indexes)
-		(void) remember_file(lfirst_oid(cell), statement);
-	list_free(indexes);
-	toast = heap->rd_rel->reltoastrelid;
-	relation_close(heap, AccessShareLock);
+	catalog = table_open(IndexRelationId, AccessShareLock);
+	ScanKeyInit(&key, Anum_pg_index_indrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, IndexIndrelidIndexId, true, NULL, 1, &key);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		(void) remember_file(((Form_pg_index) GETSTRUCT(tuple))->indexrelid, statement);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+
+	tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	if (HeapTupleIsValid(tuple))
+	{
+		toast = ((Form_pg_class) GETSTRUCT(tuple))->reltoastrelid;
+		ReleaseSysCache(tuple);
+	}
 	return toast;
 }
 

@@ -99,6 +99,17 @@ END $$;
 SELECT checks.rows_in('t'), checks.rows_in('u');
 :files;
 
+-- A TRUNCATE that is refused has not touched the table, so the transaction can be prepared.
+CREATE ROLE regress_temp_drop;
+BEGIN;
+SAVEPOINT s;
+SET LOCAL ROLE regress_temp_drop;
+TRUNCATE t;
+ROLLBACK TO s;
+PREPARE TRANSACTION 'temp_drop';
+COMMIT PREPARED 'temp_drop';
+DROP ROLE regress_temp_drop;
+
 -- ALTER TYPE drops an index and gives its file to a new one.
 SELECT pg_relation_filenode('t_label_key') AS before \gset
 ALTER TABLE t ALTER label TYPE varchar(20);
