@@ -8,7 +8,7 @@ from typing import Iterator
 from ..harness.column import Column
 from ..harness.fixtures import (KEY_AND_TEXT, ONE_INT, PAGES_PER_MB, ROW_A_PAGE, in_batches,
                                 repeat)
-from ..harness.lab import Group, Lab, Row
+from ..harness.lab import DEFAULT_POOL, Group, Lab, Row
 from ..harness.results import Line, at_least, no_worse
 from ..harness.server import BenchError, size_text
 from ..harness.workload import Workload
@@ -22,6 +22,10 @@ TEMP_TRUNCATE = Workload(
     "temp-truncate", "INSERT, TRUNCATE of a temporary table", "temp",
     session=f"CREATE TEMP TABLE t {KEY_AND_TEXT};",
     step="INSERT INTO t VALUES (1); TRUNCATE t;", count=40, rounds=6)
+
+ON_COMMIT_ANALYZE = replace(
+    ON_COMMIT_DELETE, name="on-commit-analyze", label="The same with an ANALYZE before the commit",
+    step="BEGIN; INSERT INTO t0 VALUES (1); ANALYZE t0; COMMIT;")
 
 ON_COMMIT_DROP = Workload(
     "on-commit-drop", "CREATE TEMP ... ON COMMIT DROP, INSERT, COMMIT", "temp",
@@ -43,6 +47,21 @@ def one_of_many(lab: Lab) -> Iterator[Line]:
     # Ending such a session takes a lock for each table and each of its types.
     columns = lab.columns(settings=["max_locks_per_transaction = 256"])
     yield workload.measure(lab, columns, [at_least(3)])
+
+
+def many_dropped(lab: Lab) -> Iterator[Line]:
+    count = lab.scaled(16_000)
+
+    def sample(column: Column) -> float:
+        column.run("BEGIN;" + repeat("CREATE TEMP TABLE t{i} (); DROP TABLE t{i};", count))
+        return column.time("COMMIT;")
+
+    columns = lab.columns(pool=DEFAULT_POOL, settings=["max_locks_per_transaction = 1024"])
+    for column in columns:
+        # Until a page is used there are no local buffers to read.
+        column.run("SET temp_buffers = '256MB'; CREATE TEMP TABLE used AS SELECT 1;")
+    yield Line(f"COMMIT after {count:,} temporary tables came and went, temp_buffers = 256MB", "ms",
+               lab.compare(columns, sample, 2), [no_worse], columns[-1].path_report("temp", False))
 
 
 def large_table(lab: Lab) -> Iterator[Line]:
@@ -72,7 +91,9 @@ def large_table(lab: Lab) -> Iterator[Line]:
 
 GROUP = Group("temp", "Temporary tables", [
     with_temp_buffers(ON_COMMIT_DELETE, "1GB").row(at_least(10)),
+    with_temp_buffers(ON_COMMIT_ANALYZE, "1GB").row(at_least(10)),
     with_temp_buffers(TEMP_TRUNCATE, "8GB").row(at_least(8)),
     with_temp_buffers(ON_COMMIT_DROP, "8GB").row(at_least(5)),
     Row("temp-large", large_table),
+    Row("temp-many-dropped", many_dropped),
     Row("on-commit-many", one_of_many)])

@@ -26,6 +26,12 @@
 #include "storage/files.h"
 #include "storage/remove.h"
 
+/*
+ * A step along the server's list, in descriptors read.  A long list is spread
+ * over the heap, where the descriptors are an array: it measures about 5.
+ */
+#define COST_LIST_ENTRY 8
+
 /* A relation that a TRUNCATE in progress has named, and the file it had then. */
 typedef struct FileBefore
 {
@@ -186,7 +192,7 @@ static const char *
 check_takeover(const RelFileLocator *locators, int count)
 {
 	/* For each file we walk the server's list where it would walk the buffers. */
-	if (drop_list_length() > NLocBuffer)
+	if (drop_list_length() * COST_LIST_ENTRY > NLocBuffer)
 		return REASON_LONG_LIST;
 
 	/* An entry is found by its number alone, which a permanent relation can share. */

@@ -180,10 +180,10 @@ CREATE TEMP TABLE t AS SELECT 1 AS id;
 DROP TABLE t;
 :temp;
 
--- The server's list of pending files is longer than the pool.
+-- Walking the server's list of pending files would cost more than its pass.
 DO $$
 BEGIN
-    FOR i IN 1..250 LOOP
+    FOR i IN 1..50 LOOP
         CREATE TEMP TABLE t (id int);
         DROP TABLE t;
     END LOOP;
