@@ -12,11 +12,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "catalog/pg_tablespace_d.h"
 #include "storage/fd.h"
 
 #include "storage/files.h"
 
-/* The files of a relation in this database that is not a mapped catalog. */
+/* The files of a relation that is not a mapped catalog. */
 RelFileLocator
 files_locator(const FormData_pg_class *form)
 {
@@ -24,7 +25,7 @@ files_locator(const FormData_pg_class *form)
 
 	LocatorTablespace(locator) =
 		OidIsValid(form->reltablespace) ? form->reltablespace : MyDatabaseTableSpace;
-	LocatorDatabase(locator) = MyDatabaseId;
+	LocatorDatabase(locator) = form->relisshared ? InvalidOid : MyDatabaseId;
 	LocatorNumber(locator) = form->relfilenode;
 	return locator;
 }
@@ -90,10 +91,15 @@ files_can_open(RelFileLocator locator, ProcNumber owner, ForkNumber fork, BlockN
 	return true;
 }
 
+/* Could there be a relation of this number that belongs to the owner? */
 bool
 files_may_exist(RelFileLocator locator, ProcNumber owner)
 {
 	char path[MAXPGPATH];
+
+	/* No temporary relation is shared, and GetRelationPath() must not be asked for one. */
+	if (LocatorTablespace(locator) == GLOBALTABLESPACE_OID && owner != INVALID_PROC_NUMBER)
+		return false;
 
 	files_segment_path(path, locator, owner, MAIN_FORKNUM, 0);
 	return access(path, F_OK) == 0 || errno != ENOENT;
