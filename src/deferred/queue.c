@@ -21,9 +21,10 @@
 #include "utils/timestamp.h"
 
 #include "compat/process.h"
+#include "deferred/launch.h"
+#include "deferred/queue.h"
 #include "probe.h"
 #include "storage/files.h"
-#include "deferred/queue.h"
 
 #define QUEUE_NAME "pg_fastdrop queue"
 
@@ -46,9 +47,6 @@ typedef struct Queue
 	uint32 admission_wait_event;
 	uint32 drain_wait_event;
 
-	bool worker_registered; /* with the postmaster, which restarts it from then on */
-	int worker_pid;
-	Latch *worker_latch;
 	bool admitting;
 
 	uint64 last_ticket;
@@ -64,15 +62,10 @@ static Queue *queue = NULL;
 PG_FUNCTION_INFO_V1(fastdrop_get_pending);
 PG_FUNCTION_INFO_V1(fastdrop_drain);
 
-Size
-queue_shmem_size(void)
-{
-	return sizeof(Queue);
-}
-
 void
 queue_shmem_request(void)
 {
+	RequestAddinShmemSpace(sizeof(Queue));
 	RequestNamedLWLockTranche(QUEUE_NAME, 1);
 }
 
@@ -89,7 +82,6 @@ queue_shmem_init(void)
 	ConditionVariableInit(&queue->changed);
 	queue->admission_wait_event = WaitEventExtensionNew("FastdropHandover");
 	queue->drain_wait_event = WaitEventExtensionNew("FastdropDrain");
-	queue->worker_registered = worker_was_registered_at_startup();
 }
 
 /* The caller of these three holds the lock exclusively. */
@@ -126,8 +118,6 @@ append_entries(const DiscardBatch *batch, TimestampTz now)
 	}
 	if (queue->admitting)
 		admit_all();
-	if (queue->worker_latch != NULL)
-		SetLatch(queue->worker_latch);
 	return queue->last_ticket;
 }
 
@@ -186,25 +176,28 @@ const char *
 queue_submit(const DiscardBatch *batch)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	const char *refusal = NULL;
 	uint64 ticket = 0;
 
-	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
-	if (batch->nrels > QUEUE_CAPACITY - queue->nentries)
-		refusal = "the queue is full";
-	else if (queue->worker_pid == 0 && queue->worker_registered)
-		refusal = "the worker is not running";
-	else if (queue->worker_pid == 0 && !worker_launch())
-		refusal = "no background worker slot is free";
-	else
+	switch (launch_if_needed(WORKER_DROPS))
 	{
-		queue->worker_registered = true;
-		ticket = append_entries(batch, now);
+		case LAUNCH_READY:
+			break;
+		case LAUNCH_DOWN:
+			return "the worker is not running";
+		case LAUNCH_NO_SLOT:
+			return REASON_NO_SLOT;
+		case LAUNCH_LONG_PATH:
+			return REASON_LONG_PATH;
 	}
-	LWLockRelease(queue->lock);
 
-	if (refusal != NULL)
-		return refusal;
+	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
+	if (batch->nrels <= QUEUE_CAPACITY - queue->nentries)
+		ticket = append_entries(batch, now);
+	LWLockRelease(queue->lock);
+	if (ticket == 0)
+		return "the queue is full";
+
+	launch_wake(WORKER_DROPS);
 	if (!await_admission(ticket, batch->nrels))
 		return "the worker did not answer in time";
 
@@ -219,44 +212,13 @@ queue_submit(const DiscardBatch *batch)
 	return NULL;
 }
 
-int
-queue_worker_pid(void)
-{
-	int pid;
-
-	LWLockAcquire(queue->lock, LW_SHARED);
-	pid = queue->worker_pid;
-	LWLockRelease(queue->lock);
-	return pid;
-}
-
-/* Become the worker.  Returns false if there already is one. */
+/* For a worker that is exiting.  Returns false if that abandons admitted entries. */
 bool
-queue_attach_worker(void)
-{
-	bool vacant;
-
-	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
-	vacant = queue->worker_pid == 0;
-	if (vacant)
-	{
-		queue->worker_registered = true;
-		queue->worker_pid = MyProcPid;
-		queue->worker_latch = MyLatch;
-	}
-	LWLockRelease(queue->lock);
-	return vacant;
-}
-
-/* Stop being the worker.  Returns false if that abandons admitted entries. */
-bool
-queue_detach_worker(void)
+queue_stop_admitting(void)
 {
 	bool clean;
 
 	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
-	queue->worker_pid = 0;
-	queue->worker_latch = NULL;
 	queue->admitting = false;
 	clean = queue->nadmitted == 0;
 	LWLockRelease(queue->lock);

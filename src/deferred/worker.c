@@ -9,8 +9,6 @@
  */
 #include "postgres.h"
 
-#include <signal.h>
-
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
@@ -20,59 +18,16 @@
 #include "utils/memutils.h"
 
 #include "compat/process.h"
+#include "deferred/launch.h"
+#include "deferred/queue.h"
 #include "probe.h"
 #include "storage/files.h"
-#include "deferred/queue.h"
 #include "storage/remove.h"
 
 /* After this long a shift admits no more, so that steady drops cannot starve checkpoints. */
 #define SHIFT_ADMISSION_MS 500
 
-#define RESTART_SECONDS 1
-
 PGDLLEXPORT void fastdrop_worker_main(Datum arg);
-
-static bool registered_at_startup = false;
-
-static BackgroundWorker
-describe_worker(void)
-{
-	return (BackgroundWorker){
-		.bgw_name = "pg_fastdrop worker",
-		.bgw_type = "pg_fastdrop worker",
-		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-		.bgw_start_time = BgWorkerStart_RecoveryFinished,
-		.bgw_restart_time = RESTART_SECONDS,
-		.bgw_library_name = "pg_fastdrop",
-		.bgw_function_name = "fastdrop_worker_main",
-	};
-}
-
-/* A server that starts with deferral off gives up no worker slot until it first defers. */
-void
-worker_register_at_startup(void)
-{
-	BackgroundWorker worker = describe_worker();
-
-	if (fastdrop_defer_threshold < 0 || !IsPostmasterEnvironment)
-		return;
-	RegisterBackgroundWorker(&worker);
-	registered_at_startup = true;
-}
-
-bool
-worker_was_registered_at_startup(void)
-{
-	return registered_at_startup;
-}
-
-bool
-worker_launch(void)
-{
-	BackgroundWorker worker = describe_worker();
-
-	return RegisterDynamicBackgroundWorker(&worker, NULL);
-}
 
 /* The entries are ours alone by now, so leaving them to the server means calling it. */
 static void
@@ -155,7 +110,7 @@ static void
 worker_exit(int code, Datum arg)
 {
 	LWLockReleaseAll();
-	if (!queue_detach_worker() && PostmasterIsAlive())
+	if (!queue_stop_admitting() && PostmasterIsAlive())
 		elog(PANIC, "pg_fastdrop worker could not finish dropping relations");
 }
 
@@ -165,37 +120,19 @@ fastdrop_worker_main(Datum arg)
 	RelFileLocator *locators =
 		MemoryContextAlloc(TopMemoryContext, QUEUE_CAPACITY * sizeof(RelFileLocator));
 
-	/* The default handler for SIGTERM exits on the spot, even with interrupts held. */
-	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
-	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	pqsignal(SIGINT, SIG_IGN);
-	BackgroundWorkerUnblockSignals();
+	launch_set_signals();
 	compat_disable_transaction_timeout();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
-
-	/* A crash keeps a launched worker registered but forgets that it is, so there can be two. */
-	if (fastdrop_passive_reason != NULL || !queue_attach_worker())
-		proc_exit(0);
+	launch_attach(WORKER_DROPS);
 	before_shmem_exit(worker_exit, 0);
 	pgstat_report_activity(STATE_IDLE, NULL);
 
 	for (;;)
 	{
 		ResetLatch(MyLatch);
-
-		/* DROP DATABASE waits for every process to absorb a barrier. */
-		CHECK_FOR_INTERRUPTS();
+		launch_obey_signals();
 		if (catchupInterruptPending)
 			ProcessCatchupInterrupt();
-		if (ConfigReloadPending)
-		{
-			ConfigReloadPending = false;
-			ProcessConfigFile(PGC_SIGHUP);
-		}
-
-		/* Exit code 0 would tell the postmaster never to restart us. */
-		if (ShutdownRequestPending)
-			proc_exit(1);
 
 		if (queue_has_applicants())
 			work_shift(locators);

@@ -1,0 +1,212 @@
+/*
+ * launch.c
+ *		Starting the background workers, and finding them once they run.
+ *
+ * A server that starts with deferral off gives up no worker slot until it first
+ * defers.  From then on the postmaster restarts the worker.  At most one of
+ * each kind is attached at a time.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "storage/lwlock.h"
+#include "storage/shmem.h"
+
+#include "compat/process.h"
+#include "compat/workers.h"
+#include "deferred/launch.h"
+#include "settings.h"
+
+#define ROSTER_NAME "pg_fastdrop workers"
+#define RESTART_SECONDS 1
+
+static const BackgroundWorker descriptions[NUM_WORKERS] = {
+	[WORKER_DROPS] =
+		{
+			.bgw_name = "pg_fastdrop worker",
+			.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+			.bgw_start_time = BgWorkerStart_RecoveryFinished,
+			.bgw_function_name = "fastdrop_worker_main",
+		},
+};
+
+typedef struct RosterEntry
+{
+	bool registered; /* with the postmaster */
+	int pid;
+	Latch *latch;
+} RosterEntry;
+
+typedef struct Roster
+{
+	LWLock *lock;
+	RosterEntry workers[NUM_WORKERS];
+} Roster;
+
+static Roster *roster = NULL;
+static bool registered_at_startup[NUM_WORKERS];
+
+void
+launch_shmem_request(void)
+{
+	RequestAddinShmemSpace(sizeof(Roster));
+	RequestNamedLWLockTranche(ROSTER_NAME, 1);
+}
+
+void
+launch_shmem_init(void)
+{
+	bool found;
+
+	roster = ShmemInitStruct(ROSTER_NAME, sizeof(Roster), &found);
+	if (found)
+		return;
+	roster->lock = &GetNamedLWLockTranche(ROSTER_NAME)->lock;
+	for (WorkerKind kind = 0; kind < NUM_WORKERS; kind++)
+		roster->workers[kind] = (RosterEntry){.registered = registered_at_startup[kind]};
+}
+
+/*
+ * A worker must be told the very file that was preloaded: another copy of the
+ * library has no shared memory.  Returns false if its path does not fit, for
+ * which older servers have room for 95 bytes.
+ */
+static bool
+describe_worker(WorkerKind kind, BackgroundWorker *worker)
+{
+	const char *folder = "";
+	const char *path = fastdrop_library_path;
+
+	if (path_is_prefix_of_path(pkglib_path, path))
+	{
+		folder = "$libdir";
+		path += strlen(pkglib_path);
+	}
+	*worker = descriptions[kind];
+	worker->bgw_restart_time = RESTART_SECONDS;
+	return snprintf(worker->bgw_library_name, sizeof(worker->bgw_library_name), "%s%s", folder,
+					path) < (int) sizeof(worker->bgw_library_name);
+}
+
+void
+launch_at_startup(void)
+{
+	if (fastdrop_defer_threshold < 0 || !IsPostmasterEnvironment)
+		return;
+	for (WorkerKind kind = 0; kind < NUM_WORKERS; kind++)
+	{
+		BackgroundWorker worker;
+
+		registered_at_startup[kind] =
+			describe_worker(kind, &worker) && compat_register_worker(&worker);
+	}
+}
+
+/* Ask for the worker if nobody has yet.  This does not wait, and raises no error. */
+LaunchResult
+launch_if_needed(WorkerKind kind)
+{
+	RosterEntry *entry = &roster->workers[kind];
+	LaunchResult result = LAUNCH_READY;
+	BackgroundWorker worker;
+
+	LWLockAcquire(roster->lock, LW_EXCLUSIVE);
+	if (entry->registered)
+		result = entry->pid != 0 ? LAUNCH_READY : LAUNCH_DOWN;
+	else if (!describe_worker(kind, &worker))
+		result = LAUNCH_LONG_PATH;
+	else if (!RegisterDynamicBackgroundWorker(&worker, NULL))
+		result = LAUNCH_NO_SLOT;
+	else
+		entry->registered = true;
+	LWLockRelease(roster->lock);
+	return result;
+}
+
+/* A worker that is not running looks for work when it starts. */
+void
+launch_wake(WorkerKind kind)
+{
+	LWLockAcquire(roster->lock, LW_SHARED);
+	if (roster->workers[kind].latch != NULL)
+		SetLatch(roster->workers[kind].latch);
+	LWLockRelease(roster->lock);
+}
+
+/* 0 if the worker is not running. */
+int
+launch_pid(WorkerKind kind)
+{
+	int pid;
+
+	LWLockAcquire(roster->lock, LW_SHARED);
+	pid = roster->workers[kind].pid;
+	LWLockRelease(roster->lock);
+	return pid;
+}
+
+/* The first thing that a worker does. */
+void
+launch_set_signals(void)
+{
+	/* The default handler for SIGTERM can exit on the spot, even with interrupts held. */
+	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGINT, PG_SIG_IGN);
+	BackgroundWorkerUnblockSignals();
+}
+
+static void
+detach(int code, Datum kind)
+{
+	LWLockReleaseAll();
+	LWLockAcquire(roster->lock, LW_EXCLUSIVE);
+	roster->workers[DatumGetInt32(kind)] = (RosterEntry){.registered = true};
+	LWLockRelease(roster->lock);
+}
+
+/* Become the worker of this kind, or exit for good if there is no call for one. */
+void
+launch_attach(WorkerKind kind)
+{
+	bool vacant;
+
+	if (roster == NULL)
+	{
+		ereport(LOG, (errmsg("%s was started from a copy of the library that is not preloaded",
+							 descriptions[kind].bgw_name)));
+		proc_exit(0);
+	}
+	if (fastdrop_passive_reason != NULL)
+		proc_exit(0);
+
+	/* A crash keeps a launched worker registered but forgets that it is, so there can be two. */
+	LWLockAcquire(roster->lock, LW_EXCLUSIVE);
+	vacant = roster->workers[kind].pid == 0;
+	if (vacant)
+		roster->workers[kind] = (RosterEntry){true, MyProcPid, MyLatch};
+	LWLockRelease(roster->lock);
+	if (!vacant)
+		proc_exit(0);
+	before_shmem_exit(detach, Int32GetDatum(kind));
+}
+
+/* Called wherever a worker may reload its settings or exit. */
+void
+launch_obey_signals(void)
+{
+	/* DROP DATABASE waits for every connected process to absorb a barrier. */
+	CHECK_FOR_INTERRUPTS();
+	if (ConfigReloadPending)
+	{
+		ConfigReloadPending = false;
+		ProcessConfigFile(PGC_SIGHUP);
+	}
+
+	/* Exit code 0 would tell the postmaster never to restart us. */
+	if (ShutdownRequestPending)
+		proc_exit(1);
+}
