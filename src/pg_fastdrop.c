@@ -8,19 +8,16 @@
  */
 #include "postgres.h"
 
-#include <dlfcn.h>
-
 #include "access/htup_details.h"
 #include "funcapi.h"
 #include "storage/ipc.h"
 #include "utils/builtins.h"
-#include "utils/varlena.h"
 
 #include "buffers/discard.h"
 #include "compat/process.h"
 #include "deferred/deferred.h"
+#include "load_order.h"
 #include "paths/hooks.h"
-#include "paths/utility.h"
 #include "probe.h"
 #include "trim/progress.h"
 
@@ -31,6 +28,7 @@ PG_FUNCTION_INFO_V1(fastdrop_status);
 
 ProbeHook *fastdrop_probe_hook = NULL;
 
+static LoadOrder order;
 static shmem_request_hook_type prev_shmem_request = NULL;
 static shmem_startup_hook_type prev_shmem_startup = NULL;
 
@@ -53,37 +51,16 @@ check_server(void)
 		stay_passive("the server is in binary upgrade mode");
 }
 
-/* The very string by which the server knows this library, wherever it was loaded from. */
-static const char *
-find_own_path(void)
+static void
+say_what_is_lost(void)
 {
-	Dl_info library;
-
-	if (dladdr(&prev_shmem_request, &library) == 0)
-		elog(ERROR, "could not find the path of the pg_fastdrop library");
-	return library.dli_fname;
-}
-
-/* If so, our hooks are the last to run before the server's own code. */
-static bool
-is_loaded_first(void)
-{
-	char *setting = pstrdup(shared_preload_libraries_string);
-	List *libraries = NIL;
-	bool first = false;
-
-	if (SplitDirectoriesString(setting, ',', &libraries) && libraries != NIL)
-	{
-		const char *name = linitial(libraries);
-		const char *slash = last_dir_separator(name);
-
-		if (slash != NULL)
-			name = slash + 1;
-		first = strcmp(name, "pg_fastdrop") == 0 || strcmp(name, "pg_fastdrop" DLSUFFIX) == 0;
-	}
-	list_free_deep(libraries);
-	pfree(setting);
-	return first && ProcessUtility_hook == NULL;
+	ereport(
+		LOG,
+		(errmsg(
+			 "pg_fastdrop leaves TRUNCATE statements, ON COMMIT DELETE ROWS and manual VACUUM to the server"),
+		 order.with_citus
+			 ? errdetail("Only the first library can take these over, and Citus must be that one.")
+			 : errhint("List pg_fastdrop first in \"shared_preload_libraries\".")));
 }
 
 static void
@@ -91,6 +68,11 @@ request_shmem(void)
 {
 	if (prev_shmem_request != NULL)
 		prev_shmem_request();
+
+	/* This is the first call that we get once every library is loaded. */
+	if (order.before_citus && fastdrop_passive_reason == NULL)
+		hooks_install_utility();
+
 	RequestAddinShmemSpace(stats_shmem_size());
 	RequestAddinShmemSpace(progress_shmem_size());
 	deferred_shmem_request();
@@ -122,9 +104,10 @@ _PG_init(void)
 
 	path_table_define_settings();
 	settings_define();
-	fastdrop_library_path = find_own_path();
 	fastdrop_probe_hook = (ProbeHook *) find_rendezvous_variable(PROBE_RENDEZVOUS_NAME);
-	fastdrop_loaded_first = is_loaded_first();
+	order = load_order_find();
+	fastdrop_library_path = order.own_path;
+	fastdrop_loaded_first = order.first;
 
 	prev_shmem_request = shmem_request_hook;
 	shmem_request_hook = request_shmem;
@@ -134,14 +117,12 @@ _PG_init(void)
 	check_server();
 	if (fastdrop_passive_reason != NULL)
 		return;
-	if (!fastdrop_loaded_first)
-		ereport(
-			LOG,
-			(errmsg(
-				 "pg_fastdrop leaves in-place TRUNCATE, ON COMMIT DELETE ROWS and VACUUM to the server"),
-			 errhint("List pg_fastdrop first in \"shared_preload_libraries\".")));
+	if (!order.first)
+		say_what_is_lost();
 
 	hooks_install();
+	if (!order.before_citus)
+		hooks_install_utility();
 	deferred_install();
 }
 

@@ -87,6 +87,5 @@ require_preloaded(void)
 			ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg("pg_fastdrop must be loaded via \"shared_preload_libraries\""),
-			 errhint(
-				 "List pg_fastdrop first in \"shared_preload_libraries\" and restart the server.")));
+			 errhint("Add pg_fastdrop to \"shared_preload_libraries\" and restart the server.")));
 }

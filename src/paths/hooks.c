@@ -290,10 +290,16 @@ release_resources(ResourceReleasePhase phase, bool is_commit, bool is_top_level,
 	drop_forget_level();
 }
 
+/* Apart from the other hooks, since beside Citus it has to come later. */
+void
+hooks_install_utility(void)
+{
+	utility_join_chain(process_utility);
+}
+
 void
 hooks_install(void)
 {
-	utility_join_chain(process_utility);
 	prev_object_access = object_access_hook;
 	object_access_hook = object_access;
 

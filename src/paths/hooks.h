@@ -6,5 +6,6 @@
 #define FASTDROP_PATHS_HOOKS_H
 
 extern void hooks_install(void);
+extern void hooks_install_utility(void);
 
 #endif /* FASTDROP_PATHS_HOOKS_H */

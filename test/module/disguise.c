@@ -1,17 +1,22 @@
 /*
  * disguise.c
- *		Makes the server look like one that the extension cannot vouch for.
+ *		Makes the server look like one that the extension must treat with care.
  *
  * Preload this library before the extension, and set fastdrop_disguise.as to:
  *
  *	old-release		the server reports a version below any that is supported
  *	other-locks		the first buffer mapping lock goes by its neighbour's name
+ *
+ * With "citus", this library insists as Citus does that no other has set a
+ * utility hook, and tells the client of each TRUNCATE and VACUUM that it sees.
+ * Preload it through a link named citus.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
+#include "tcop/utility.h"
 #include "utils/guc_tables.h"
 
 #include "disguise.h"
@@ -48,6 +53,20 @@ rename_mapping_lock(void)
 	first->lock.tranche = first[-1].lock.tranche;
 }
 
+static void
+announce_statement(PlannedStmt *pstmt, const char *query, bool read_only_tree,
+				   ProcessUtilityContext context, ParamListInfo params,
+				   QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
+{
+	if (IsA(pstmt->utilityStmt, TruncateStmt))
+		elog(NOTICE, "citus sees TRUNCATE");
+	else if (IsA(pstmt->utilityStmt, VacuumStmt))
+		elog(NOTICE, "citus sees VACUUM with %d options",
+			 list_length(((VacuumStmt *) pstmt->utilityStmt)->options));
+	standard_ProcessUtility(pstmt, query, read_only_tree, context, params, environment, dest,
+							completion);
+}
+
 void
 disguise_install(void)
 {
@@ -57,6 +76,12 @@ disguise_install(void)
 		return;
 	if (strcmp(disguise, "old-release") == 0)
 		report_old_release();
+	else if (strcmp(disguise, "citus") == 0)
+	{
+		if (ProcessUtility_hook != NULL)
+			elog(ERROR, "citus must be loaded first");
+		ProcessUtility_hook = announce_statement;
+	}
 	else if (strcmp(disguise, "other-locks") == 0)
 	{
 		prev_shmem_startup = shmem_startup_hook;
