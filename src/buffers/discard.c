@@ -98,17 +98,17 @@ pages_are_left(const DiscardBatch *batch)
 	{
 		BufferDesc *desc = pool_descriptor(pool, index);
 		BufferTag tag = desc->tag;
-		uint32 state;
+		BufferState state;
 
 		if (!pass_contains(batch, &tag))
 			continue;
 		if (batch->local)
-			state = pg_atomic_read_u32(&desc->state);
+			state = compat_buffer_state(desc);
 		else
 		{
 			state = LockBufHdr(desc);
 			tag = desc->tag;
-			UnlockBufHdr(desc, state);
+			compat_unlock_header(desc, state, 0, 0);
 		}
 		if ((state & (BM_VALID | BM_DIRTY)) != 0 && pass_contains(batch, &tag))
 		{

@@ -28,16 +28,16 @@ find_buffer(SMgrRelation storage, ForkNumber fork, BlockNumber block)
 	return buffer == InvalidBuffer ? -1 : -buffer - 1;
 }
 
-static uint32
+static BufferState
 buffer_state(int index)
 {
-	return pg_atomic_read_u32(&LocalBufferDescriptors[index].state);
+	return compat_buffer_state(&LocalBufferDescriptors[index]);
 }
 
 static bool
 invalidate(DiscardBatch *batch, int index, BufferTag *tag)
 {
-	uint32 state;
+	BufferState state;
 
 	(void) compat_wait_for_async_io(&LocalBufferDescriptors[index], true);
 	state = buffer_state(index);

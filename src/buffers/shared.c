@@ -65,9 +65,9 @@ find_buffer(BufferTag *tag)
 static bool
 io_in_progress(BufferDesc *desc)
 {
-	uint32 state = LockBufHdr(desc);
+	BufferState state = LockBufHdr(desc);
 
-	UnlockBufHdr(desc, state);
+	compat_unlock_header(desc, state, 0, 0);
 	return (state & BM_IO_IN_PROGRESS) != 0;
 }
 
@@ -95,7 +95,7 @@ try_invalidate(DiscardBatch *batch, BufferDesc *desc, BufferTag *tag)
 {
 	uint32 hash = BufTableHashCode(tag);
 	LWLock *partition = BufMappingPartitionLock(hash);
-	uint32 state;
+	BufferState state;
 	bool holds_page;
 
 	LWLockAcquire(partition, LW_EXCLUSIVE);
@@ -103,18 +103,18 @@ try_invalidate(DiscardBatch *batch, BufferDesc *desc, BufferTag *tag)
 	holds_page = BufferTagsEqual(&desc->tag, tag);
 	if (!holds_page || BUF_STATE_GET_REFCOUNT(state) != 0)
 	{
-		UnlockBufHdr(desc, state);
+		compat_unlock_header(desc, state, 0, 0);
 		LWLockRelease(partition);
 		return !holds_page;
 	}
 
 	ClearBufferTag(&desc->tag);
-	UnlockBufHdr(desc, state & ~(BUF_FLAG_MASK | BUF_USAGECOUNT_MASK));
+	compat_unlock_header(desc, state, 0, BUF_FLAG_MASK | BUF_USAGECOUNT_MASK);
 	if (state & BM_TAG_VALID)
 		BufTableDelete(tag, hash);
 	LWLockRelease(partition);
 
-	StrategyFreeBuffer(desc);
+	compat_free_buffer(desc);
 	batch->discarded++;
 	return true;
 }
@@ -177,7 +177,7 @@ shared_has_page_past_end(const PageRanges *rel, ForkNumber fork)
 		index = find_buffer(&tag);
 
 		/* A failed extension leaves tags without pages, which are never written. */
-		if (index >= 0 && (pg_atomic_read_u32(&GetBufferDescriptor(index)->state) & BM_VALID) != 0)
+		if (index >= 0 && (compat_buffer_state(GetBufferDescriptor(index)) & BM_VALID) != 0)
 			return true;
 	}
 	return false;

@@ -23,6 +23,35 @@
 #define BufTagGetForkNum(tag) ((tag)->forkNum)
 #endif
 
+/* From 19 a buffer's state has 64 bits, and some of them can change while its header is locked. */
+#if PG_VERSION_NUM >= 190000
+typedef uint64 BufferState;
+#define compat_buffer_state(desc) pg_atomic_read_u64(&(desc)->state)
+#else
+typedef uint32 BufferState;
+#define compat_buffer_state(desc) pg_atomic_read_u32(&(desc)->state)
+#endif
+
+/* Unlock a header, given what LockBufHdr() returned, and change its flags. */
+static inline void
+compat_unlock_header(BufferDesc *desc, BufferState state, BufferState set, BufferState clear)
+{
+#if PG_VERSION_NUM >= 190000
+	(void) UnlockBufHdrExt(desc, state, set, clear, 0);
+#else
+	UnlockBufHdr(desc, (state | set) & ~clear);
+#endif
+}
+
+/* 19 has no list of free buffers: the clock sweep finds them. */
+static inline void
+compat_free_buffer(BufferDesc *desc)
+{
+#if PG_VERSION_NUM < 190000
+	StrategyFreeBuffer(desc);
+#endif
+}
+
 /*
  * If an asynchronous read or write is attached to the buffer, wait for it and
  * return true.  Sleeping would not do: under io_uring it is the waiter that
@@ -38,10 +67,10 @@ compat_wait_for_async_io(BufferDesc *desc, bool local)
 		io = desc->io_wref;
 	else
 	{
-		uint32 state = LockBufHdr(desc);
+		BufferState state = LockBufHdr(desc);
 
 		io = desc->io_wref;
-		UnlockBufHdr(desc, state);
+		compat_unlock_header(desc, state, 0, 0);
 	}
 	if (!pgaio_wref_valid(&io))
 		return false;

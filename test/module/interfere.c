@@ -23,9 +23,10 @@ PG_FUNCTION_INFO_V1(fastdrop_test_set_next_oid);
 static void
 set_io_in_progress(BufferDesc *desc, bool in_progress)
 {
-	uint32 state = LockBufHdr(desc);
+	BufferState state = LockBufHdr(desc);
 
-	UnlockBufHdr(desc, in_progress ? state | BM_IO_IN_PROGRESS : state & ~BM_IO_IN_PROGRESS);
+	compat_unlock_header(desc, state, in_progress ? BM_IO_IN_PROGRESS : 0,
+						 in_progress ? 0 : BM_IO_IN_PROGRESS);
 	ConditionVariableBroadcast(BufferDescriptorGetIOCV(desc));
 }
 
