@@ -21,6 +21,12 @@
 
 #include "disguise.h"
 
+#if PG_VERSION_NUM < 190000
+#define INT_SETTING(generic) ((struct config_int *) (generic))
+#else
+#define INT_SETTING(generic) (&(generic)->_int)
+#endif
+
 static shmem_startup_hook_type prev_shmem_startup = NULL;
 
 /* The setting's range admits only the true value, so write to its variable. */
@@ -39,7 +45,7 @@ report_old_release(void)
 	for (int i = 0; i < count; i++)
 	{
 		if (strcmp(settings[i]->name, "server_version_num") == 0)
-			*((struct config_int *) settings[i])->variable = PG_VERSION_NUM / 10000 * 10000 - 1;
+			*INT_SETTING(settings[i])->variable = PG_VERSION_NUM / 10000 * 10000 - 1;
 	}
 }
 
