@@ -276,6 +276,13 @@ open_for_trim(const Trim *trim, Oid rights_relid)
 		if (patience == PATIENCE_NONE ||
 			(patience == PATIENCE_IF_TAIL && !may_have_tail(trim->relid)))
 			return NULL;
+
+		/*
+		 * The holder may be a CREATE INDEX CONCURRENTLY, which waits for every
+		 * transaction that it has seen with a snapshot, even a catalog snapshot.
+		 * So we wait in one that has never had any.
+		 */
+		trim->options->next_transaction();
 		LockRelationOid(trim->relid, ShareUpdateExclusiveLock);
 	}
 
