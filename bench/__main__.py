@@ -13,12 +13,18 @@ import re
 import sys
 import time
 from pathlib import Path
+from statistics import median
 
-from .groups import GROUPS
-from .harness import report
+from .groups import GROUPS, sweep, table_of
+from .harness import publish, report
 from .harness.lab import Group, Lab, Options, Row
-from .harness.results import Line
+from .harness.runs import Figure, Measured, Record, Records
 from .harness.server import BenchError
+
+Plan = list[tuple[Group, list[Row]]]
+
+# bench/run opens the file of --save for us, as our user may be unable to.
+SAVED_FILE = 3
 
 
 def pool_size(text: str) -> int:
@@ -52,10 +58,22 @@ def parse_arguments() -> argparse.Namespace:
     add("--scale", type=positive, default=1.0, metavar="FACTOR",
         help="multiply the counts and table sizes; 0.02 makes a smoke run")
     add("--rounds", type=positive, metavar="N", help="samples a column (default: each row's own)")
+    add("--runs", type=positive, default=1, metavar="N",
+        help="go through the rows N times, and report the medians of the runs")
+    add("--save", metavar="FILE",
+        help="add each row's samples to FILE, and skip the runs that it already has")
+    add("--redo", action="store_true", help="with --save, measure those runs again")
+    add("--report", metavar="FILE", help="measure nothing, and print the tables of a saved FILE")
+    add("--publish", action="store_true", help="print the tables of docs/benchmarks.md")
     add("--summary", action="store_true", help="print one short table, without targets")
+    add("--chart", type=Path, help=argparse.SUPPRESS)
     add("--print-needs", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_intermixed_args()
 
+    if arguments.redo and not arguments.save:
+        parser.error("--redo needs --save")
+    if arguments.report and arguments.save:
+        parser.error("--report measures nothing for --save to keep")
     known = {name for group in GROUPS for name in (group.name, *(row.name for row in group.rows))}
     for name in arguments.names + arguments.skip:
         if name not in known:
@@ -72,37 +90,89 @@ def chosen_rows(group: Group, arguments: argparse.Namespace) -> list[Row]:
             and not named(row, arguments.skip)]
 
 
-def run_row(lab: Lab, row: Row) -> list[Line] | None:
-    """Return None if the row fails, so that the others can still run."""
-    print(f"{row.name} ", end="", file=sys.stderr, flush=True)
+def run_row(lab: Lab, row: Row, run: int, records: Records) -> bool:
+    """Return False if the row fails, so that the others can still run."""
+    print(f"run {run}: {row.name} ", end="", file=sys.stderr, flush=True)
     start = time.monotonic()
     try:
-        lines = list(row.run(lab))
+        lines = [Measured.of(line) for line in row.run(lab)]
     except (BenchError, OSError) as error:
         print(f" failed: {error}", file=sys.stderr)
         lab.release()
-        return None
-    print(f" {time.monotonic() - start:.0f} s", file=sys.stderr)
-    return lines
+        return False
+    seconds = time.monotonic() - start
+    records.add(Record(row.name, run, records.conditions, seconds, lines))
+    ratios = report.joined(verdict.measured for line in lines for verdict in line.verdicts[:1])
+    print(f" {seconds:.0f} s  {ratios}", file=sys.stderr)
+    return True
 
 
-def run(plan: list[tuple[Group, list[Row]]], lab: Lab, summary: bool) -> int:
-    everything: list[Line] = []
-    failed: list[str] = []
-    print(report.conditions(lab.options, with_targets=not summary), flush=True)
-    for group, rows in plan:
-        lines: list[Line] = []
-        for row in rows:
-            result = run_row(lab, row)
-            if result is None or not all(line.path.as_expected for line in result):
-                failed.append(row.name)
-            lines += result or []
-        if not summary:
-            print(f"\n### {group.title}\n\n{report.tables(lines)}", flush=True)
-        everything += lines
-    print("\n" + (report.summary(everything) if summary else report.tally(everything)))
+def measure(plan: Plan, arguments: argparse.Namespace, records: Records) -> set[str]:
+    """Return the rows that failed.
+
+    Each run goes through all rows, so a slow spell of the machine touches only
+    one of a row's runs.
+    """
+    rounds = math.ceil(arguments.rounds) if arguments.rounds else None
+    lab = Lab(Path.cwd(), Options(arguments.pool, arguments.fill, arguments.scale, rounds))
+    records.require(report.conditions(lab.options))
+    failed = set()
+    for run in range(1, math.ceil(arguments.runs) + 1):
+        for row in (row for _, rows in plan for row in rows if run == 1 or not row.once):
+            if arguments.redo or not records.has(row.name, run):
+                if not run_row(lab, row, run, records):
+                    failed.add(row.name)
+        # A run inherits neither the catalogs nor the WAL of the one before.
+        lab.release()
+    return failed
+
+
+def show(plan: Plan, arguments: argparse.Namespace, records: Records) -> None:
+    groups = [(group, figures) for group, rows in plan
+              if (figures := records.figures(row.name for row in rows))]
+    everything = [figure for _, figures in groups for figure in figures]
+    if not everything:
+        raise BenchError("no row has been measured")
+    runs = max(len(figure.runs) for figure in everything)
+    medians = f" Each figure is the median of {runs} runs." if runs > 1 else ""
+    print(f"{records.conditions}{medians}\n")
+    if arguments.summary:
+        print(report.summary(everything))
+    elif arguments.publish:
+        sections: dict[str, list[Figure]] = {}
+        for group, figures in groups:
+            sections.setdefault(table_of(group), []).extend(figures)
+        print(publish.tables(sections))
+    else:
+        for group, figures in groups:
+            print(f"### {group.title}\n\n{report.tables(figures)}\n")
+        print(report.tally(everything))
+        print(report.durations({row.name: median(record.seconds for record in saved)
+                                for _, rows in plan for row in rows
+                                if (saved := records.of(row.name))}))
+    for group, figures in groups:
+        if group is sweep.GROUP:
+            arguments.chart.parent.mkdir(exist_ok=True)
+            arguments.chart.write_text(sweep.draw(figures))
+
+
+def carry_out(plan: Plan, arguments: argparse.Namespace) -> int:
+    failed: set[str] = set()
+    if arguments.report:
+        with open(arguments.report, encoding="utf-8") as file:
+            records = Records(file)
+    else:
+        records = Records(open(SAVED_FILE, "r+", encoding="utf-8") if arguments.save else None)
+        failed = measure(plan, arguments, records)
+    show(plan, arguments, records)
+
+    names = [row.name for _, rows in plan for row in rows]
+    failed |= {name for name in names
+               if not all(figure.path.as_expected for figure in records.figures([name]))}
+    if missing := [name for name in names if name not in failed and not records.of(name)]:
+        print(f"not measured: {' '.join(missing)}", file=sys.stderr)
     if failed:
-        print(f"failed, or did not take the fast path: {' '.join(failed)}", file=sys.stderr)
+        print(f"failed, or did not take the fast path: {' '.join(sorted(failed))}", file=sys.stderr)
     return 1 if failed else 0
 
 
@@ -115,12 +185,14 @@ def main() -> int:
         return 0
     if arguments.print_needs:
         print(*{row.needs for _, rows in plan for row in rows})
+        print(arguments.save or "")
         return 0
 
-    rounds = math.ceil(arguments.rounds) if arguments.rounds else None
-    lab = Lab(Path.cwd(), Options(arguments.pool, arguments.fill, arguments.scale, rounds))
     try:
-        return run(plan, lab, arguments.summary)
+        return carry_out(plan, arguments)
+    except (BenchError, OSError) as error:
+        print(f"bench/run: error: {error}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130  # bench/run stops the servers and removes their files
 

@@ -3,11 +3,25 @@
 from importlib import import_module
 from pkgutil import iter_modules
 
+from ..harness.lab import Group
+
 # The groups that use most memory are neighbours: a virtual machine can take
 # seconds a gigabyte to get back memory that it has left idle.
-FIRST = ["drop", "sweep", "truncate", "temp", "defaults", "overhead", "pool_pass", "large", "trim",
-         "replay"]
+FIRST = ["drop", "clients", "sweep", "truncate", "temp", "defaults", "overhead", "pool_pass",
+         "large", "trim", "replay"]
+
+# The groups that share a published table.  Any other has its own.
+TABLES = {
+    "Everyday statements": ("drop", "clients", "truncate", "temp"),
+    "Large tables, VACUUM and replay": ("large", "trim", "replay"),
+    "Many tables": ("batch", "transaction", "program", "procedure"),
+    "What it costs": ("overhead", "memory"),
+}
 
 _FOUND = {found.name: import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__)}
 GROUPS = [_FOUND[name].GROUP for name in dict.fromkeys([*FIRST, *_FOUND])
           if hasattr(_FOUND.get(name), "GROUP")]
+
+
+def table_of(group: Group) -> str:
+    return next((title for title, names in TABLES.items() if group.name in names), group.title)

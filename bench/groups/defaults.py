@@ -12,7 +12,7 @@ from . import batch, drop, temp, truncate
 
 def at_defaults(workload: Workload) -> Row:
     """With so few local buffers, leaving temporary tables to the server is a fair choice."""
-    return Row(f"default-{workload.name}", lambda lab: [replace(workload, rounds=16).measure(
+    return Row(f"default-{workload.name}", lambda lab: [replace(workload, rounds=8).measure(
         lab, lab.columns(pool=DEFAULT_POOL), [no_worse], path_required=workload.path != "temp")])
 
 
@@ -21,4 +21,4 @@ GROUP = Group("defaults", "At the default settings", [
     *map(at_defaults, (truncate.IN_PLACE, temp.ON_COMMIT_DELETE, temp.TEMP_TRUNCATE,
                        temp.ON_COMMIT_DROP)),
     Row("default-batch", lambda lab: [
-        batch.drop_in_hundreds(lab, lab.columns(pool=DEFAULT_POOL), 1, no_worse, 300, 10)])])
+        batch.drop_in_hundreds(lab, lab.columns(pool=DEFAULT_POOL), 1, no_worse, 200, 5)])])

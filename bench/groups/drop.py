@@ -33,7 +33,7 @@ ONE_TABLE = (
 
 def drop_flushed(lab: Lab) -> Iterator[Line]:
     """Freeing blocks on disk costs both servers the same, and so lowers the ratio."""
-    count = lab.scaled(100)
+    count = lab.scaled(30)
 
     def sample(column: Column) -> float:
         column.run(repeat(DROP_TABLE.before_each, count))

@@ -34,8 +34,8 @@ def idle_report(column: Column) -> PathReport:
 def pgbench(lab: Lab) -> Iterator[Line]:
     columns = lab.columns()
     prepare_pgbench(lab, columns)
-    for label, script, count in (("select-only", "select-only", 10_000),
-                                 ("TPC-B", "tpcb-like", 1500)):
+    for label, script, count in (("select-only", "select-only", 6000),
+                                 ("TPC-B", "tpcb-like", 1000)):
         def sample(column: Column) -> float:
             with column.counting():
                 output = execute(["pgbench", "--no-vacuum", "--protocol=prepared", "--client=2",
@@ -44,7 +44,7 @@ def pgbench(lab: Lab) -> Iterator[Line]:
             return 2e6 / float(re.findall(r"tps = ([\d.]+)", output)[0])
 
         yield Line(f"pgbench {label}, 2 clients", "µs a transaction",
-                   lab.compare(columns, sample, 20), [no_worse], idle_report(columns[-1]))
+                   lab.compare(columns, sample, 8), [no_worse], idle_report(columns[-1]))
 
 
 def count_instructions(column: Column, statements: str) -> Counter[str]:
@@ -70,7 +70,7 @@ def count_instructions(column: Column, statements: str) -> Counter[str]:
 
 def instructions(lab: Lab) -> Iterator[Line]:
     """Subtracting a short run from a long one cancels start-up and shutdown."""
-    count = lab.scaled(1000, least=100)
+    count = lab.scaled(500, least=100)
     # Statistics are flushed by the clock, which would blur the count.
     columns = lab.columns(pool=DEFAULT_POOL, fill=False, settings=["track_counts = off"])
     for column in columns:
@@ -94,4 +94,4 @@ def instructions(lab: Lab) -> Iterator[Line]:
 
 
 GROUP = Group("overhead", "Transactions that drop nothing", [
-    Row("pgbench", pgbench), Row("instructions", instructions, "valgrind")])
+    Row("pgbench", pgbench), Row("instructions", instructions, "valgrind", once=True)])

@@ -13,7 +13,8 @@ BLOCKS = 200
 
 
 def against_bare(columns: list[list[float]]) -> Verdict:
-    return Verdict(f"{divide(median(columns[-1]), median(columns[0])):.2f} of a bare read")
+    return Verdict(f"{divide(median(columns[-1]), median(columns[0])):.2f} of a bare read",
+                   less_is_better=True)
 
 
 def crossover(columns: list[list[float]]) -> Verdict:
@@ -32,13 +33,13 @@ def single_pass(lab: Lab) -> Iterator[Line]:
 
     methods = {"Bare read": "bare", "Server's pass": "server", "Our pass": "pass"}
     for relations, target in ((1, ratio), (RELATIONS, at_least(3)), (10_000, ratio)):
-        series = lab.alternate(methods, lambda method: probe(method, relations), 15)
+        series = lab.alternate(methods, lambda method: probe(method, relations), 7)
         yield Line(f"One pass for {relations:,} relation{'s' * (relations > 1)}", "ms", series,
                    [target, against_bare])
 
     items = {"lookup": RELATIONS * BLOCKS, "pass": buffers}
     series = lab.alternate({"A block, by lookup": "lookup", "A buffer, in our pass": "pass"},
-                           lambda method: probe(method) * 1e6 / items[method], 15)
+                           lambda method: probe(method) * 1e6 / items[method], 7)
     yield Line("Lookups against one pass", "ns", series, [crossover])
 
 

@@ -150,12 +150,17 @@ def fill_pool(column: Column) -> None:
     files = [main_file(column, f"filler{i}") for i in range(tables)]
     for file in files:
         grow(file, slices * slice_pages, sparse=True)
-    for first in range(0, slices * slice_pages, slice_pages):
-        column.run(f"""
-            SELECT sum(pg_prewarm('filler' || n % {tables}, 'buffer', 'main',
-                                  page, page + {run - 1}))
-            FROM generate_series(0, {tables * slice_pages // run - 1}) AS n,
-                 LATERAL (SELECT {first} + n / {tables} * {run} AS page) AS p;""")
-        # Otherwise the operating system would keep a second copy of the pool.
-        evict_from_os_cache(segment for file in files for segment in segments(file))
+    with column.other_session() as helper:
+        for first in range(0, slices * slice_pages, slice_pages):
+            for half, session in enumerate((column.session, helper)):
+                session.load(f"""
+                    SELECT sum(pg_prewarm('filler' || n % {tables}, 'buffer', 'main',
+                                          page, page + {run - 1}))
+                    FROM generate_series({half}, {tables * slice_pages // run - 1}, 2) AS n,
+                         LATERAL (SELECT {first} + n / {tables} * {run} AS page) AS p;""")
+                session.start()
+            column.session.finish()
+            helper.finish()
+            # Otherwise the operating system would keep a second copy of the pool.
+            evict_from_os_cache(segment for file in files for segment in segments(file))
     column.disconnect()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterable, NamedTuple, Sequence, TypeVar
@@ -34,7 +35,8 @@ class Options:
 class Row(NamedTuple):
     name: str
     run: Callable[[Lab], Iterable[Line]]
-    needs: str = ""  # what bench/run must provide: "probe" or "valgrind"
+    needs: str = ""  # what bench/run must provide: "probe", "valgrind" or "django"
+    once: bool = False  # it counts and does not time, so one run says all
 
 
 class Group(NamedTuple):
@@ -56,6 +58,7 @@ class Lab:
     def __init__(self, home: Path, options: Options) -> None:
         self.home = home
         self.options = options
+        self._template = home / "template"
         self._running: dict[Spec, Cluster] = {}
         self._columns: list[Column] = []
 
@@ -84,9 +87,11 @@ class Lab:
                               ours._replace(pool=DEFAULT_POOL, preload=False), "postgres"))
 
         self.release(keep=[spec for _, spec, _ in wanted])
+        if not self._template.exists():
+            initdb(self._template)
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(self._start, {spec for _, spec, _ in wanted} - set(self._running)))
         for heading, spec, database in wanted:
-            if spec not in self._running:
-                self._start(spec)
             cluster = self._running[spec]
             if database == "off" and not cluster.query(
                     "SELECT 1 FROM pg_database WHERE datname = 'off';"):
@@ -99,11 +104,8 @@ class Lab:
         return list(self._columns)
 
     def _start(self, spec: Spec) -> None:
-        template = self.home / "template"
-        if not template.exists():
-            initdb(template)
         preload = ["shared_preload_libraries = 'pg_fastdrop'"] if spec.preload else []
-        cluster = Cluster(self.home, template,
+        cluster = Cluster(self.home, self._template,
                           [f"shared_buffers = {spec.pool}MB", *preload, *spec.settings])
         self._running[spec] = cluster
         cluster.start()

@@ -18,7 +18,7 @@ from .column import Column
 from .server import BenchError
 
 # Long enough for an observer to connect and get going.
-LEAD_IN = 0.3
+LEAD_IN = 0.2
 
 POLL_LOCKS = """
 CREATE FUNCTION pg_temp.poll(rel oid, OUT at float8, OUT holder text) RETURNS SETOF record

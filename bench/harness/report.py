@@ -1,4 +1,4 @@
-"""Lines as Markdown tables, padded so that they also read well in a terminal."""
+"""Figures as Markdown tables, padded so that they also read well in a terminal."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ import os
 import re
 from itertools import groupby
 from pathlib import Path
-from statistics import median
 from typing import Iterable, Sequence
 
 from .lab import Options
-from .results import Line, number, ratio, spread
+from .results import number, spread
+from .runs import Figure
 from .server import execute, size_text
 
 
-def conditions(options: Options, with_targets: bool) -> str:
+def conditions(options: Options) -> str:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     file_system = execute(["df", "--output=fstype", "."]).split()[-1]
@@ -22,9 +22,7 @@ def conditions(options: Options, with_targets: bool) -> str:
     text = (f"PostgreSQL {version}, shared_buffers = {size_text(options.pool)} "
             f"({'filled' if options.fill else 'nearly empty'}); {os.cpu_count()} cores"
             f"{f' ({model[1]})' if model else ''}, {memory:.0f}GB of memory, {file_system}.")
-    if with_targets and (options.pool, options.scale) != (16384, 1):
-        text += f"\nScale {options.scale:g}. The targets are meant for 16GB and scale 1."
-    return text
+    return text if options.scale == 1 else f"{text} Scale {options.scale:g}."
 
 
 def markdown(rows: Sequence[Sequence[str]], numeric: range) -> str:
@@ -39,51 +37,71 @@ def markdown(rows: Sequence[Sequence[str]], numeric: range) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in zip(*columns))
 
 
-def figure(samples: list[float]) -> str:
-    middle = median(samples)
+def with_spread(figure: Figure, heading: str) -> str:
+    middle, samples = figure.value(heading), figure.samples(heading)
     if len(samples) < 2 or middle <= 0:
         return number(middle)
     return f"{number(middle)} ±{spread(samples) / 2 / middle:.0%}"
 
 
-def outcome(line: Line) -> str:
-    if not line.path.as_expected:
+def outcome(figure: Figure) -> str:
+    """A line passes only if it does in every run."""
+    if not figure.path.as_expected:
         return "WRONG PATH"
-    judged = [verdict.passed for verdict in line.verdicts() if verdict.passed is not None]
-    return "" if not judged else "pass" if all(judged) else "MISS"
+    if all(verdict.passed is None for verdict in figure.first.verdicts):
+        return ""
+    misses = sum(any(verdict.passed is False for verdict in run.verdicts) for run in figure.runs)
+    if not misses:
+        return "pass"
+    return "MISS" if misses == len(figure.runs) else f"MISS in {misses} of {len(figure.runs)}"
 
 
 def joined(texts: Iterable[str]) -> str:
     return "; ".join(filter(None, texts))
 
 
-def tables(lines: list[Line]) -> str:
-    """One table for each run of lines that have the same columns."""
+def extremes(figure: Figure) -> str:
+    """The worst and the best of the runs, by the first target."""
+    return joined(f"{ranking[0].measured} to {ranking[-1].measured}"
+                  for ranking in figure.rankings()[:1] if len(ranking) > 1 and ranking[0].measured)
+
+
+def tables(figures: list[Figure]) -> str:
+    """One table for each series of lines that have the same columns."""
     parts = []
-    for headings, run in groupby(lines, lambda line: list(line.series)):
-        rows = [["Work", "Unit", *headings, "Ratio", "Target", "Result", "Path"]]
-        for line in run:
-            verdicts = line.verdicts()
-            rows.append([line.label, line.unit, *map(figure, line.series.values()),
-                         joined(verdict.measured for verdict in verdicts),
+    for headings, alike in groupby(figures, lambda figure: figure.headings):
+        rows = [["Work", "Unit", *headings, "Ratio", "Runs", "Target", "Result", "Path"]]
+        for figure in alike:
+            verdicts = figure.verdicts()
+            rows.append([figure.first.label, figure.first.unit,
+                         *(with_spread(figure, heading) for heading in headings),
+                         joined(verdict.measured for verdict in verdicts), extremes(figure),
                          joined(verdict.target for verdict in verdicts),
-                         outcome(line), line.path.text])
+                         outcome(figure), figure.path.text])
         parts.append(markdown(rows, range(2, 2 + len(headings))))
     return "\n\n".join(parts)
 
 
-def summary(lines: list[Line]) -> str:
+def summary(figures: list[Figure]) -> str:
     """Just the lines that time the extension against the stock server."""
     rows = [["Work", "Stock", "pg_fastdrop", "Faster"]]
-    for line in lines:
-        pair = list(line.series.values())[-2:]
-        if list(line.series)[-1].startswith("pg_fastdrop") and line.unit.startswith("ms"):
-            rows.append([line.label, *(f"{number(median(side))} {line.unit}" for side in pair),
-                         ratio(pair).measured])
+    for figure in figures:
+        line, pair = figure.first, figure.headings[-2:]
+        if pair[-1].startswith("pg_fastdrop") and line.unit.startswith("ms"):
+            rows.append([line.label,
+                         *(f"{number(figure.value(side))} {line.unit}" for side in pair),
+                         joined(verdict.measured for verdict in figure.verdicts()[:1])])
     return markdown(rows, range(1, 4))
 
 
-def tally(lines: list[Line]) -> str:
-    judged = [line for line in lines if outcome(line)]
-    passed = [line for line in judged if outcome(line) == "pass"]
-    return f"{len(passed)} of {len(judged)} lines with a target met it."
+def tally(figures: list[Figure]) -> str:
+    outcomes = list(filter(None, map(outcome, figures)))
+    return (f"{outcomes.count('pass')} of {len(outcomes)} lines with a target met it. "
+            "The targets are meant for 16GB and scale 1.")
+
+
+def durations(seconds: dict[str, float]) -> str:
+    """What one run of each row took, the slowest first."""
+    rows = sorted(seconds, key=lambda row: -seconds[row])
+    return (f"One run takes {sum(seconds.values()):.0f} s: "
+            + ", ".join(f"{row} {seconds[row]:.0f}" for row in rows) + ".")

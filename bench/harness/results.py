@@ -26,6 +26,7 @@ class Verdict(NamedTuple):
     measured: str
     target: str = ""
     passed: bool | None = None
+    less_is_better: bool = False  # of the number in measured
 
 
 Target = Callable[[list[list[float]]], Verdict]
@@ -38,6 +39,7 @@ class Line:
     series: Series
     targets: Sequence[Target]
     path: PathReport = PathReport()
+    published: bool = True  # or only checked
 
     def verdicts(self) -> list[Verdict]:
         return [target(list(self.series.values())) for target in self.targets]
@@ -94,7 +96,8 @@ def within(factor: float, name: str) -> Target:
     """The subject is at most factor times the first column, which is called name."""
     def judge(columns: list[list[float]]) -> Verdict:
         share = divide(median(columns[-1]), median(columns[0]))
-        return Verdict(f"{share:.2f} of {name}", f"at most {factor:g}", share <= factor)
+        return Verdict(f"{share:.2f} of {name}", f"at most {factor:g}", share <= factor,
+                       less_is_better=True)
     return judge
 
 
@@ -105,4 +108,4 @@ def under(limit: float) -> Target:
 def added(columns: list[list[float]]) -> Verdict:
     """No target: what the subject adds to the baseline."""
     extra = median(columns[-1]) - median(columns[-2])
-    return Verdict(f"{extra:+,.0f} ({extra / median(columns[-2]):+.2%})")
+    return Verdict(f"{extra:+,.0f} ({extra / median(columns[-2]):+.2%})", less_is_better=True)

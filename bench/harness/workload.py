@@ -17,8 +17,8 @@ class Workload:
     label: str
     path: str  # the row of fastdrop.stats that must show the work
     step: str  # timed; {i} is the number of the repetition
-    count: int = 50
-    rounds: int = 12
+    count: int = 30
+    rounds: int = 6
     session: str = ""  # once for each connection
     before_each: str = ""  # for each repetition, ahead of the whole sample
     before: str = ""  # around each sample
