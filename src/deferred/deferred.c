@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
+
+#include "deferred/backlog.h"
 #include "deferred/deferred.h"
 #include "deferred/launch.h"
 #include "deferred/queue.h"
@@ -13,6 +16,7 @@ deferred_shmem_request(void)
 {
 	launch_shmem_request();
 	queue_shmem_request();
+	backlog_shmem_request();
 }
 
 void
@@ -20,6 +24,7 @@ deferred_shmem_init(void)
 {
 	launch_shmem_init();
 	queue_shmem_init();
+	backlog_shmem_init();
 }
 
 void
@@ -28,9 +33,9 @@ deferred_install(void)
 	launch_at_startup();
 }
 
-/* 0 if the worker is not running. */
+/* The worker that takes drops, or in recovery the only one there is.  0 if it is not running. */
 int
 deferred_worker_pid(void)
 {
-	return launch_pid(WORKER_DROPS);
+	return launch_pid(RecoveryInProgress() ? WORKER_RECLAIMER : WORKER_DROPS);
 }

@@ -18,6 +18,7 @@
 #include "compat/process.h"
 #include "compat/workers.h"
 #include "deferred/launch.h"
+#include "probe.h"
 #include "settings.h"
 
 #define ROSTER_NAME "pg_fastdrop workers"
@@ -30,6 +31,13 @@ static const BackgroundWorker descriptions[NUM_WORKERS] = {
 			.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
 			.bgw_start_time = BgWorkerStart_RecoveryFinished,
 			.bgw_function_name = "fastdrop_worker_main",
+		},
+	[WORKER_RECLAIMER] =
+		{
+			.bgw_name = "pg_fastdrop reclaimer",
+			.bgw_flags = BGWORKER_SHMEM_ACCESS,
+			.bgw_start_time = BgWorkerStart_PostmasterStart,
+			.bgw_function_name = "fastdrop_reclaimer_main",
 		},
 };
 
@@ -182,6 +190,7 @@ launch_attach(WorkerKind kind)
 	}
 	if (fastdrop_passive_reason != NULL)
 		proc_exit(0);
+	probe("deferred-starting");
 
 	/* A crash keeps a launched worker registered but forgets that it is, so there can be two. */
 	LWLockAcquire(roster->lock, LW_EXCLUSIVE);

@@ -12,6 +12,7 @@
 typedef enum WorkerKind
 {
 	WORKER_DROPS, /* worker.c */
+	WORKER_RECLAIMER, /* reclaimer.c */
 	NUM_WORKERS
 } WorkerKind;
 

@@ -1,6 +1,6 @@
 /*
  * queue.c
- *		The queue of deferred drops, and its SQL functions.
+ *		The queue of deferred drops.
  *
  * An entry starts as an applicant and still belongs to the backend that added
  * it, which may take it back.  Once admitted it belongs to the worker.  The
@@ -8,14 +8,13 @@
  * from completing, and does not let go until all that it admitted are done.
  *
  * So a checkpoint that starts after a DROP returned finishes after its files
- * are gone, just as on the stock server.  DROP DATABASE, DROP TABLESPACE, the
- * commands that copy a database's files and base backups all wait for such a
+ * have left the database's folder, just as on the stock server.  DROP DATABASE,
+ * the commands that copy a database's files and base backups all wait for such a
  * checkpoint, and need no other protection.  A crash before it replays the
  * commit record, which is why the queue need not, and must not, be durable.
  */
 #include "postgres.h"
 
-#include "funcapi.h"
 #include "storage/condition_variable.h"
 #include "storage/shmem.h"
 #include "utils/timestamp.h"
@@ -30,14 +29,6 @@
 
 /* How long a backend waits to be admitted before it does the work itself. */
 #define ADMISSION_TIMEOUT_MS 500
-
-typedef struct QueueEntry
-{
-	RelFileLocator locator;
-	uint64 ticket; /* shared by the entries of one drop, and rising along the queue */
-	int64 bytes;
-	TimestampTz queued_at;
-} QueueEntry;
 
 /* Entries [0, nclaimed) are in progress, [nclaimed, nadmitted) wait, and the rest apply. */
 typedef struct Queue
@@ -58,9 +49,6 @@ typedef struct Queue
 } Queue;
 
 static Queue *queue = NULL;
-
-PG_FUNCTION_INFO_V1(fastdrop_get_pending);
-PG_FUNCTION_INFO_V1(fastdrop_drain);
 
 void
 queue_shmem_request(void)
@@ -110,10 +98,9 @@ append_entries(const DiscardBatch *batch, TimestampTz now)
 		DiscardBatch one = {.rels = &batch->rels[i], .nrels = 1};
 
 		queue->entries[queue->nentries++] = (QueueEntry){
-			.locator = batch->rels[i].locator,
+			.dropped = {batch->rels[i].locator, now},
 			.ticket = queue->last_ticket,
 			.bytes = (int64) discard_block_count(&one) * BLCKSZ,
-			.queued_at = now,
 		};
 	}
 	if (queue->admitting)
@@ -248,18 +235,17 @@ queue_start_admitting(void)
 }
 
 /*
- * Take every admitted entry, copying its locator to an array of QUEUE_CAPACITY.
+ * Take every admitted entry, copying it to an array of QUEUE_CAPACITY.
  * When this returns 0 admission has stopped, and checkpoints may go ahead.
  */
 int
-queue_claim(RelFileLocator *locators, bool stop_admitting)
+queue_claim(QueueEntry *entries, bool stop_admitting)
 {
 	int count;
 
 	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
 	count = queue->nclaimed = queue->nadmitted;
-	for (int i = 0; i < count; i++)
-		locators[i] = queue->entries[i].locator;
+	memcpy(entries, queue->entries, count * sizeof(QueueEntry));
 	if (stop_admitting || count == 0)
 		queue->admitting = false;
 	LWLockRelease(queue->lock);
@@ -277,49 +263,26 @@ queue_finish_claimed(void)
 	ConditionVariableBroadcast(&queue->changed);
 }
 
-Datum
-fastdrop_get_pending(PG_FUNCTION_ARGS)
+/* Copy the entries to an array of QUEUE_CAPACITY.  The first *nclaimed are in progress. */
+int
+queue_copy(QueueEntry *entries, int *nclaimed)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	QueueEntry *entries;
-	int nentries;
-	int nclaimed;
+	int count;
 
-	require_preloaded();
-	InitMaterializedSRF(fcinfo, 0);
-
-	entries = palloc(sizeof(queue->entries));
 	LWLockAcquire(queue->lock, LW_SHARED);
-	nentries = queue->nentries;
-	nclaimed = queue->nclaimed;
-	memcpy(entries, queue->entries, nentries * sizeof(QueueEntry));
+	count = queue->nentries;
+	*nclaimed = queue->nclaimed;
+	memcpy(entries, queue->entries, count * sizeof(QueueEntry));
 	LWLockRelease(queue->lock);
-
-	for (int i = 0; i < nentries; i++)
-	{
-		Datum values[] = {
-			ObjectIdGetDatum(LocatorDatabase(entries[i].locator)),
-			ObjectIdGetDatum(LocatorTablespace(entries[i].locator)),
-			ObjectIdGetDatum(LocatorNumber(entries[i].locator)),
-			Int64GetDatum(entries[i].bytes),
-			TimestampTzGetDatum(entries[i].queued_at),
-			BoolGetDatum(i < nclaimed),
-		};
-		bool nulls[lengthof(values)] = {false};
-
-		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
-	}
-	pfree(entries);
-	PG_RETURN_VOID();
+	return count;
 }
 
 /* Wait for what is queued now.  Waiting for later drops too might never end. */
-Datum
-fastdrop_drain(PG_FUNCTION_ARGS)
+void
+queue_wait(void)
 {
 	uint64 ticket;
 
-	require_preloaded();
 	LWLockAcquire(queue->lock, LW_SHARED);
 	ticket = queue->last_ticket;
 	while (queue->nentries > 0 && queue->entries[0].ticket <= ticket)
@@ -330,5 +293,4 @@ fastdrop_drain(PG_FUNCTION_ARGS)
 	}
 	LWLockRelease(queue->lock);
 	ConditionVariableCancelSleep();
-	PG_RETURN_VOID();
 }

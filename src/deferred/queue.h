@@ -6,19 +6,29 @@
 #define FASTDROP_QUEUE_H
 
 #include "buffers/discard.h"
+#include "deferred/backlog.h"
 
 #define QUEUE_CAPACITY 4096 /* relations */
+
+typedef struct QueueEntry
+{
+	Dropped dropped;
+	uint64 ticket; /* shared by the entries of one drop, and rising along the queue */
+	int64 bytes;
+} QueueEntry;
 
 extern void queue_shmem_request(void);
 extern void queue_shmem_init(void);
 
 /* For backends. */
 extern const char *queue_submit(const DiscardBatch *batch);
+extern int queue_copy(QueueEntry *entries, int *nclaimed);
+extern void queue_wait(void);
 
 /* For the worker. */
 extern bool queue_has_applicants(void);
 extern void queue_start_admitting(void);
-extern int queue_claim(RelFileLocator *locators, bool stop_admitting);
+extern int queue_claim(QueueEntry *entries, bool stop_admitting);
 extern void queue_finish_claimed(void);
 extern bool queue_stop_admitting(void);
 

@@ -1,6 +1,7 @@
 /*
  * worker.c
- *		The background worker that finishes deferred drops.
+ *		The background worker that discards the pages of deferred drops and sets
+ *		their files aside.
  *
  * It works in shifts.  A shift is a transaction, with no snapshot and no XID,
  * during which no checkpoint can complete; the server honours that flag only in
@@ -18,6 +19,7 @@
 #include "utils/memutils.h"
 
 #include "compat/process.h"
+#include "deferred/aside.h"
 #include "deferred/launch.h"
 #include "deferred/queue.h"
 #include "probe.h"
@@ -41,12 +43,34 @@ let_server_discard(const RelFileLocator *locators, int count)
 	pfree(storage);
 }
 
+/* Leave nothing of the relations in their folders but an empty placeholder each. */
 static void
-remove_relations(const RelFileLocator *locators, int count)
+remove_files(const QueueEntry *entries, int count, Tally *tally)
 {
+	const char *refusal = NULL;
+
+	for (int i = 0; i < count; i++)
+	{
+		const char *reason = entries[i].bytes > 0 ? aside_move(&entries[i].dropped, true) : NULL;
+
+		if (reason != NULL)
+			refusal = reason;
+		files_remove_but_placeholder(entries[i].dropped.locator);
+	}
+	if (refusal != NULL)
+		tally_fallback(tally, refusal);
+}
+
+static void
+remove_relations(const QueueEntry *entries, int count)
+{
+	static RelFileLocator locators[QUEUE_CAPACITY];
 	DiscardBatch batch;
 	Tally tally;
 	const char *doubt;
+
+	for (int i = 0; i < count; i++)
+		locators[i] = entries[i].dropped.locator;
 
 	tally_begin(&tally);
 	doubt = removal_begin(&batch, locators, count, false);
@@ -61,8 +85,7 @@ remove_relations(const RelFileLocator *locators, int count)
 
 	probe("deferred-before-unlink");
 	removal_close_files(locators, count, INVALID_PROC_NUMBER);
-	for (int i = 0; i < count; i++)
-		files_remove_but_placeholder(locators[i]);
+	remove_files(entries, count, &tally);
 	probe("deferred-after-unlink");
 
 	tally.counts.relations = count;
@@ -70,7 +93,7 @@ remove_relations(const RelFileLocator *locators, int count)
 }
 
 static void
-work_shift(RelFileLocator *locators)
+work_shift(QueueEntry *entries)
 {
 	instr_time started;
 
@@ -86,12 +109,12 @@ work_shift(RelFileLocator *locators)
 	probe("deferred-holding");
 	for (;;)
 	{
-		int count = queue_claim(locators, ShutdownRequestPending ||
+		int count = queue_claim(entries, ShutdownRequestPending ||
 											  milliseconds_since(started) > SHIFT_ADMISSION_MS);
 
 		if (count == 0)
 			break;
-		remove_relations(locators, count);
+		remove_relations(entries, count);
 		queue_finish_claimed();
 	}
 	MyProc->delayChkptFlags &= ~DELAY_CHKPT_COMPLETE;
@@ -117,8 +140,7 @@ worker_exit(int code, Datum arg)
 void
 fastdrop_worker_main(Datum arg)
 {
-	RelFileLocator *locators =
-		MemoryContextAlloc(TopMemoryContext, QUEUE_CAPACITY * sizeof(RelFileLocator));
+	QueueEntry *entries = MemoryContextAlloc(TopMemoryContext, QUEUE_CAPACITY * sizeof(QueueEntry));
 
 	launch_set_signals();
 	compat_disable_transaction_timeout();
@@ -135,7 +157,7 @@ fastdrop_worker_main(Datum arg)
 			ProcessCatchupInterrupt();
 
 		if (queue_has_applicants())
-			work_shift(locators);
+			work_shift(entries);
 		else
 			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1, PG_WAIT_EXTENSION);
 	}

@@ -14,9 +14,10 @@
 
 #include "catalog/storage.h"
 
-#include "paths/drop.h"
-#include "storage/files.h"
 #include "deferred/queue.h"
+#include "paths/drop.h"
+#include "paths/tablespace.h"
+#include "storage/files.h"
 #include "storage/remove.h"
 
 #define TRACKED_LEVELS 64
@@ -93,7 +94,7 @@ defer(DiscardBatch *batch)
 		refusal = removal_measure(batch);
 	if (refusal == NULL)
 	{
-		if (discard_block_count(batch) * (BLCKSZ / 1024) < (uint64) fastdrop_defer_threshold)
+		if (!removal_reaches_threshold(batch))
 			return false;
 		refusal = queue_submit(batch);
 	}
@@ -155,4 +156,5 @@ drop_finish_pending(bool is_commit, bool may_have_temp_entries)
 void
 drop_install(void)
 {
+	tablespace_install();
 }

@@ -6,17 +6,25 @@
  * it remembers the size of every fork.  It does not for a fork that was never
  * written, or not since the last checkpoint, and then it reads the whole pool.
  *
- * So all we do is fill in the missing sizes before it replays a record that
- * drops relations.  Nobody else extends files during recovery, which is why the
- * server trusts such sizes.  The discarding, and its order against the WAL,
- * remain the server's.
+ * So for a small drop we only fill in the missing sizes before it replays the
+ * record.  Nobody else extends files during recovery, which is why the server
+ * trusts such sizes.
+ *
+ * A drop that reaches fastdrop.defer_threshold is taken out of the record, and
+ * done when the server has replayed the rest, with its files set aside.  Replay
+ * goes on only when they have left their folder, so no restartpoint or later
+ * record can meet them.
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "access/xlog_internal.h"
 #include "access/xlogreader.h"
+#include "utils/timestamp.h"
 
+#include "deferred/aside.h"
 #include "paths/replay.h"
+#include "probe.h"
 #include "storage/files.h"
 #include "storage/remove.h"
 
@@ -97,17 +105,9 @@ tell_server_sizes(const DiscardBatch *batch)
 	}
 }
 
-static const char *
-prepare_lookups(DiscardBatch *batch, Tally *tally)
+static void
+prepare_lookups(const DiscardBatch *batch, Tally *tally)
 {
-	if (discard_sizes_would_pay(batch->nrels, false))
-	{
-		const char *doubt = measure(batch);
-
-		if (doubt != NULL)
-			return doubt;
-	}
-
 	tally->counts.relations = batch->nrels;
 	if (batch->sized && discard_block_count(batch) < SERVER_LOOKUP_LIMIT)
 	{
@@ -117,7 +117,86 @@ prepare_lookups(DiscardBatch *batch, Tally *tally)
 	}
 	else
 		tally->counts.by_pass++;
-	return NULL;
+}
+
+/*
+ * Have the server replay a copy of the record that drops nothing.  Moving the
+ * files first would be simpler, but not every reader is locked out until the
+ * record's invalidations are sent: a sequence gets a new file under a weak lock.
+ */
+static void
+redo_all_but_drops(XLogReaderState *record, const RelFileLocator *locators, int count)
+{
+	DecodedXLogRecord *decoded = record->record;
+	char *data = decoded->main_data;
+	uint32 length = decoded->main_data_len;
+	size_t before = (const char *) locators - data;
+	size_t removed = count * sizeof(RelFileLocator);
+	char *copy = palloc(length - removed);
+
+	/* The locators follow their number, an int. */
+	memcpy(copy, data, before);
+	memset(copy + before - sizeof(int), 0, sizeof(int));
+	memcpy(copy + before, data + before + removed, length - before - removed);
+
+	decoded->main_data = copy;
+	decoded->main_data_len = length - removed;
+	prev_xact_redo(record);
+	decoded->main_data = data;
+	decoded->main_data_len = length;
+	pfree(copy);
+}
+
+/* Move the files of a batch whose pages are gone, and leave the server none to look for. */
+static void
+set_aside(const DiscardBatch *batch)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	const char *refusal = NULL;
+	Tally tally;
+
+	tally_begin(&tally);
+	for (int i = 0; i < batch->nrels; i++)
+	{
+		DiscardBatch one = {.rels = &batch->rels[i], .nrels = 1};
+		Dropped dropped = {batch->rels[i].locator, now};
+		const char *reason = discard_block_count(&one) > 0 ? aside_move(&dropped, false) : NULL;
+
+		if (reason != NULL)
+			refusal = reason;
+		memset(batch->rels[i].end, 0, sizeof(batch->rels[i].end));
+	}
+	tell_server_sizes(batch);
+
+	if (refusal != NULL)
+		tally_fallback(&tally, refusal);
+	tally.counts.relations = batch->nrels;
+	tally_publish(&tally, PATH_DEFERRED);
+}
+
+/* The end of xact_redo_commit() and xact_redo_abort(), with our steps before the last. */
+static void
+redo_deferred(XLogReaderState *record, RelFileLocator *locators, DiscardBatch *batch, Tally *tally)
+{
+	const char *doubt;
+
+	redo_all_but_drops(record, locators, batch->nrels);
+
+	/* From here on, recovery must not be allowed to end before this record. */
+	probe("replay-before-flush");
+	XLogFlush(record->EndRecPtr);
+
+	HOLD_INTERRUPTS();
+	doubt = removal_discard(batch, tally);
+	if (doubt != NULL)
+		tally_fallback(tally, doubt);
+	else
+	{
+		tally->counts.relations = batch->nrels;
+		set_aside(batch);
+	}
+	DropRelationFiles(locators, batch->nrels, true);
+	RESUME_INTERRUPTS();
 }
 
 static void
@@ -128,6 +207,7 @@ redo_transaction(XLogReaderState *record)
 	DiscardBatch batch;
 	Tally tally;
 	const char *doubt;
+	bool may_defer;
 
 	if (count == 0 || !path_is_active(PATH_REPLAY))
 	{
@@ -137,15 +217,24 @@ redo_transaction(XLogReaderState *record)
 
 	tally_begin(&tally);
 	doubt = removal_begin(&batch, locators, count, false);
-	if (doubt == NULL)
-		doubt = prepare_lookups(&batch, &tally);
-
-	prev_xact_redo(record);
+	may_defer = path_is_active(PATH_DEFERRED);
+	if (doubt == NULL && (may_defer || discard_sizes_would_pay(count, false)))
+		doubt = measure(&batch);
 
 	if (doubt != NULL)
+	{
 		tally_fallback(&tally, doubt);
-	else if (fastdrop_verify)
-		discard_verify_done(&batch, &tally);
+		prev_xact_redo(record);
+	}
+	else if (may_defer && removal_reaches_threshold(&batch))
+		redo_deferred(record, locators, &batch, &tally);
+	else
+	{
+		prepare_lookups(&batch, &tally);
+		prev_xact_redo(record);
+		if (fastdrop_verify)
+			discard_verify_done(&batch, &tally);
+	}
 	removal_end(&batch);
 	tally_publish(&tally, PATH_REPLAY);
 }

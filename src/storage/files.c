@@ -106,17 +106,24 @@ files_may_exist(RelFileLocator locator, ProcNumber owner)
 }
 
 static void
-tell_checkpointer(RelFileLocator locator, BlockNumber segment, SyncRequestType request)
+tell_checkpointer(RelFileLocator locator, ForkNumber fork, BlockNumber segment, SyncRequestType request)
 {
 	FileTag tag;
 
 	/* The checkpointer hashes the tag, padding and all. */
 	memset(&tag, 0, sizeof(tag));
 	tag.handler = SYNC_HANDLER_MD;
-	tag.forknum = MAIN_FORKNUM;
+	tag.forknum = fork;
 	tag.segno = segment;
 	LocatorField(tag) = locator;
 	(void) RegisterSyncRequest(&tag, request, true);
+}
+
+/* Call this before a segment's name goes: an fsync request for a missing file is a PANIC. */
+void
+files_forget_sync(RelFileLocator locator, ForkNumber fork, BlockNumber segment)
+{
+	tell_checkpointer(locator, fork, segment, SYNC_FORGET_REQUEST);
 }
 
 /*
@@ -130,7 +137,7 @@ tell_checkpointer(RelFileLocator locator, BlockNumber segment, SyncRequestType r
 void
 files_request_final_unlink(RelFileLocator locator)
 {
-	tell_checkpointer(locator, 0, SYNC_UNLINK_REQUEST);
+	tell_checkpointer(locator, MAIN_FORKNUM, 0, SYNC_UNLINK_REQUEST);
 }
 
 /* Empty the placeholder and remove every other file.  The pages must be discarded already. */
@@ -157,7 +164,7 @@ files_remove_but_placeholder(RelFileLocator locator)
 		 * may have been written too late for the checkpoint that unlinks the
 		 * file, and the next one would fail to find it.
 		 */
-		tell_checkpointer(locator, segment, SYNC_FORGET_REQUEST);
+		files_forget_sync(locator, MAIN_FORKNUM, segment);
 		if (segment == 0)
 			continue;
 		if (missing)

@@ -15,6 +15,7 @@ extern bool files_fork_size(RelFileLocator locator, ProcNumber owner, ForkNumber
 extern bool files_can_open(RelFileLocator locator, ProcNumber owner, ForkNumber fork,
 						   BlockNumber nblocks);
 extern bool files_may_exist(RelFileLocator locator, ProcNumber owner);
+extern void files_forget_sync(RelFileLocator locator, ForkNumber fork, BlockNumber segment);
 extern void files_request_final_unlink(RelFileLocator locator);
 extern void files_remove_but_placeholder(RelFileLocator locator);
 

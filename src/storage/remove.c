@@ -71,6 +71,13 @@ removal_measure(DiscardBatch *batch)
 	return NULL;
 }
 
+/* Is a sized batch large enough for fastdrop.defer_threshold? */
+bool
+removal_reaches_threshold(const DiscardBatch *batch)
+{
+	return discard_block_count(batch) * (BLCKSZ / 1024) >= (uint64) fastdrop_defer_threshold;
+}
+
 const char *
 removal_discard(DiscardBatch *batch, Tally *tally)
 {

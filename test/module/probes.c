@@ -14,6 +14,7 @@
  *	cancel	receive a query cancel
  *	kill	die by SIGKILL
  *	starve	fail the next large allocation
+ *	pass	nothing, but a process that has paused already stays so
  */
 #include "postgres.h"
 

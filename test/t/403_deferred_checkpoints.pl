@@ -38,8 +38,8 @@ for my $moment ('deferred-holding', 'deferred-before-unlink')
 	disarm_probe($node, $moment);
 	$node->start;
 	is(on_disk($node, $file), '', "a crash at $moment leaves no file");
-	like(take_counts($node), qr/\Areplay: [^;]*\z/, '... as replay drops in place');
-	is(pending_count($node), 0, '... and the queue starts empty');
+	like(take_counts($node), qr/\Areplay: relations=2 /, '... as replay drops it');
+	await_sql($node, 'NOT EXISTS (TABLE fastdrop.pending)');
 }
 
 my $file   = defer_a_drop();
@@ -62,7 +62,8 @@ $standby->start;
 $file = defer_a_drop();
 $node->wait_for_catchup($standby, 'replay', $node->lsn('flush'));
 is(on_disk($standby, $file), '', 'a standby does not wait for the worker');
-is(worker_pid($standby),     '', '... and has none');
+is(sql($standby, q{SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'pg_fastdrop worker'}),
+	0, '... and has none');
 release_worker($node);
 $standby->promote;
 hold_worker($standby);

@@ -125,13 +125,16 @@ disarm_probe($node, 'deferred-admitted');
 finish_sql($drop);
 start_after_shutdown();
 
-# The postmaster has no slot for the worker that was asked for at start-up.
-$node->append_conf('postgresql.conf', 'max_worker_processes = 0');
-$node->restart;
+# Once it has exited, the worker is held back before it can take up its post.
+await_sql($node, "state = 'idle' $workers");
+arm_probe($node, 'deferred-starting');
+sql($node, "SELECT pg_terminate_backend(pid) $workers");
+await_sql($node, 'worker_pid IS NULL FROM fastdrop.status()');
 $file = file_of($node, 'first');
 sql($node, 'DROP TABLE first');
 is(on_disk($node, $file), $EMPTIED, 'with the worker absent a drop is done in place');
 like(take_counts($node), qr/deferred: fallbacks=1 .the worker is not running/, '... and counted');
+disarm_probe($node, 'deferred-starting');
 
 stop_and_check_log($node,
 	qr/PANIC: +pg_fastdrop worker could not finish|"pg_fastdrop worker" .* terminated by signal [69]:/);

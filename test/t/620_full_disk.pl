@@ -1,40 +1,19 @@
 # A full disk does to each path what it does to a stock server.
 #
-# The disk is a tablespace on a tmpfs, in a mount namespace that ends with this
-# test.  The WAL is elsewhere: when that fills, the server stops whatever we do.
+# The disk is a tablespace.  The WAL is elsewhere: when that fills, the server
+# stops whatever we do.
 
 use strict;
 use warnings;
 
-use Cwd qw(getcwd);
-
-my $disk;
-
-# Run again inside the namespace, before the test modules take over our output.
-BEGIN
-{
-	$disk = getcwd() . '/small_disk';
-	if (!$ENV{FASTDROP_DISK_MOUNTED})
-	{
-		# Mounting takes a user namespace in which we are root, and the server one in which we are not.
-		my @inside = (
-			qw(unshare --map-root-user --mount sh -c),
-			'mount -t tmpfs -o size=8m tmpfs "$0" && exec "$@"', $disk,
-			'unshare', "--map-user=$>", '--map-group=' . (split ' ', $))[0]);
-
-		mkdir $disk;
-		local $ENV{FASTDROP_DISK_MOUNTED} = 1;
-		exec @inside, $^X, (map { "-I$_" } @INC), $0 if system(@inside, 'true') == 0;
-		print "1..0 # SKIP this user may not mount a file system in a namespace of its own\n";
-		exit;
-	}
-}
+use FastDrop::SmallDisk qw(small_disk);
 
 use FastDrop;
 use FastDrop::Twins qw(new_twins run_script complaints path_ran);
 use Test::More;
 
 my ($stock, $ours) = new_twins();
+my $disk = small_disk();
 
 for my $node ($stock, $ours)
 {

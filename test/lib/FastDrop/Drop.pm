@@ -14,7 +14,7 @@ use FastDrop;
 ## no critic (ProhibitAutomaticExportation)
 our @EXPORT = qw(
   new_drop_node declare_interference take_counts make_table file_of on_disk
-  add_segments await_restart $EMPTIED
+  pad_segments add_segments await_restart $EMPTIED
 );
 ## use critic
 
@@ -105,25 +105,34 @@ sub on_disk
 	  sort grep { -e } glob qq{"$main" "$main.*" "${main}_*"};
 }
 
-# add_segments(NODE, NAME) grows a table to two full segments, of holes, and a
-# third of one page, and puts a row there.
-sub add_segments
+# pad_segments(NODE, PATH, PAGES) grows a file to two full segments and a third
+# of so many pages, all holes.  It returns the bytes.
+sub pad_segments
 {
-	my ($node, $name) = @_;
-	my $main = $node->data_dir . '/' . file_of($node, $name);
+	my ($node, $path, $pages) = @_;
+	my $main = $node->data_dir . "/$path";
 	my ($segment, $page) = split /[|]/,
 	  sql($node, q{SELECT pg_size_bytes(current_setting('segment_size')),
 						  current_setting('block_size')});
 
-	for (['', $segment], ['.1', $segment], ['.2', $page])
+	for (['', $segment], ['.1', $segment], ['.2', $pages * $page])
 	{
 		my ($suffix, $size) = @{$_};
 
 		append_to_file("$main$suffix", '');
 		truncate "$main$suffix", $size or croak "could not extend $main$suffix: $!";
 	}
+	return 2 * $segment + $pages * $page;
+}
+
+# add_segments(NODE, NAME) gives a table three segments and a row in the last.
+sub add_segments
+{
+	my ($node, $name) = @_;
+	my $bytes = pad_segments($node, file_of($node, $name), 1);
+
 	sql($node, "INSERT INTO $name VALUES (0)");
-	return 2 * $segment + $page;
+	return $bytes;
 }
 
 # await_restart(NODE, OFFSET) waits out a crash that is logged after OFFSET.

@@ -106,17 +106,17 @@ sub start_held_checkpoint
 
 	$node->wait_for_log(qr/checkpoint starting/, $offset);
 
-	# Before 17 the wait has no name.  Too short a pause cannot fail the test.
-	if ($node->pg_version >= 17)
-	{
-		await_sql($node, q{EXISTS (SELECT FROM pg_stat_activity
-			WHERE wait_event = 'CheckpointDelayComplete')});
-	}
-	else
-	{
-		usleep(200_000);
-	}
-	Test::More::is(checkpoints_since($node, $offset), 0, 'the checkpoint waits for the worker');
+	# Before 17 the wait has no name, so ask what the checkpointer asks.
+	await_sql($node, q{EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'CheckpointDelayComplete')})
+	  if $node->pg_version >= 17;
+	my $holders = sql(
+		$node, q{
+		CREATE OR REPLACE FUNCTION checkpoint_holders() RETURNS int
+		AS 'fastdrop_test', 'fastdrop_test_checkpoint_holders' LANGUAGE C;
+		SELECT checkpoint_holders()});
+
+	Test::More::is("$holders holding, " . checkpoints_since($node, $offset) . ' completed',
+		'1 holding, 0 completed', 'the checkpoint waits for the worker');
 	return $result;
 }
 

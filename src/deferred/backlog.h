@@ -1,0 +1,55 @@
+/*
+ * backlog.h
+ *		The files that have been set aside and are still to be freed.
+ */
+#ifndef FASTDROP_DEFERRED_BACKLOG_H
+#define FASTDROP_DEFERRED_BACKLOG_H
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+
+#include "compat/files.h"
+
+/* A file number can be used again, so it takes the time as well to name a drop. */
+typedef struct Dropped
+{
+	RelFileLocator locator;
+	TimestampTz at;
+} Dropped;
+
+/* What is left of one dropped relation. */
+typedef struct Remains
+{
+	Dropped dropped;
+	int64 bytes;
+	List *paths;
+} Remains;
+
+static inline bool
+same_drop(const Dropped *a, const Dropped *b)
+{
+	return a->at == b->at && RelFileLocatorEquals(a->locator, b->locator);
+}
+
+extern void backlog_shmem_request(void);
+extern void backlog_shmem_init(void);
+
+/* For the process that adds files. */
+extern bool backlog_begin_adding(const Dropped *dropped);
+extern void backlog_path(char *path, const Dropped *dropped, ForkNumber fork, BlockNumber segment);
+extern void backlog_end_adding(void);
+
+/* For those who free them, or report on them. */
+extern List *backlog_list(Oid tablespace);
+extern uint64 backlog_additions(void);
+extern bool backlog_disk_is_nearly_full(Oid tablespace);
+extern int64 backlog_shrink(Remains *remains, int64 limit);
+extern void backlog_free_now(Oid tablespace);
+extern void backlog_set_current(const Dropped *dropped);
+extern Dropped backlog_current(void);
+
+/* For DROP TABLESPACE. */
+extern void backlog_bar_tablespaces(void);
+extern void backlog_unbar_tablespaces(void);
+
+#endif /* FASTDROP_DEFERRED_BACKLOG_H */
