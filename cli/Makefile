@@ -28,6 +28,9 @@ include $(PGXS)
 # PGXS would link everything that the server needs, such as libxslt and libpam.
 LIBS := $(filter -lpgcommon -lpgport -lintl -lm,$(LIBS))
 
+# Where the server's tree brings its own iconv.h, the functions are not in the C library.
+LIBS += $(if $(wildcard $(libdir)/libiconv.*),-liconv)
+
 $(OBJS): $(filter %.h,$(sources))
 
 # An out-of-tree build starts without these folders.
