@@ -194,7 +194,7 @@ for my $order (sort keys %outcome)
 		"shared_preload_libraries = '$order'\npg_stat_statements.save = off");
 	$node->restart;
 	script_gives("loaded as $order", $loop, ($outcome{$order}) x 2, 0, 1);
-	is( scalar(() = slurp_file($node->logfile, $offset) =~ /leaves in-place TRUNCATE/g),
+	is( scalar(() = slurp_file($node->logfile, $offset) =~ /leaves TRUNCATE statements/g),
 		$order =~ /^pg_fastdrop/ ? 0 : 1,
 		'the log says so once if we are not first');
 }
