@@ -16,21 +16,22 @@ from ..harness.workload import Workload
 ON_COMMIT_DELETE = Workload(
     "on-commit-delete", "INSERT into 1 of 20 ON COMMIT DELETE ROWS tables", "temp",
     session=repeat(f"CREATE TEMP TABLE t{{i}} {KEY_AND_TEXT} ON COMMIT DELETE ROWS;", 20),
-    step="INSERT INTO t0 VALUES (1);", count=15, rounds=6)
+    step="INSERT INTO t0 VALUES (1);", count=15, rounds=3)
 
 TEMP_TRUNCATE = Workload(
     "temp-truncate", "INSERT, TRUNCATE of a temporary table", "temp",
     session=f"CREATE TEMP TABLE t {KEY_AND_TEXT};",
-    step="INSERT INTO t VALUES (1); TRUNCATE t;", count=40, rounds=6)
+    step="INSERT INTO t VALUES (1); TRUNCATE t;", count=40, rounds=3)
 
 ON_COMMIT_ANALYZE = replace(
-    ON_COMMIT_DELETE, name="on-commit-analyze", label="The same with an ANALYZE before the commit",
+    ON_COMMIT_DELETE, name="on-commit-analyze",
+    label="INSERT and ANALYZE in 1 of 20 ON COMMIT DELETE ROWS tables",
     step="BEGIN; INSERT INTO t0 VALUES (1); ANALYZE t0; COMMIT;")
 
 ON_COMMIT_DROP = Workload(
     "on-commit-drop", "CREATE TEMP ... ON COMMIT DROP, INSERT, COMMIT", "temp",
     step=f"BEGIN; CREATE TEMP TABLE t {KEY_AND_TEXT} ON COMMIT DROP;"
-         " INSERT INTO t VALUES (1); COMMIT;", count=40, rounds=6)
+         " INSERT INTO t VALUES (1); COMMIT;", count=40, rounds=3)
 
 
 def with_temp_buffers(workload: Workload, size: str) -> Workload:
@@ -43,7 +44,7 @@ def one_of_many(lab: Lab) -> Iterator[Line]:
     create = f"CREATE TEMP TABLE t{{i}} {ONE_INT} ON COMMIT DELETE ROWS;"
     workload = Workload(
         "", f"SELECT from 1 of {count:,} ON COMMIT DELETE ROWS tables", "temp",
-        session=in_batches(create, range(count), count), step="SELECT FROM t0;", count=10, rounds=6)
+        session=in_batches(create, range(count), count), step="SELECT FROM t0;", count=10, rounds=3)
     # Ending such a session takes a lock for each table and each of its types.
     columns = lab.columns(settings=["max_locks_per_transaction = 256"])
     yield workload.measure(lab, columns, [at_least(3)])
@@ -61,7 +62,7 @@ def many_dropped(lab: Lab) -> Iterator[Line]:
         # Until a page is used there are no local buffers to read.
         column.run("SET temp_buffers = '256MB'; CREATE TEMP TABLE used AS SELECT 1;")
     yield Line(f"COMMIT after {count:,} temporary tables came and went, temp_buffers = 256MB", "ms",
-               lab.compare(columns, sample, 2), [no_worse], columns[-1].path_report("temp", False))
+               lab.compare(columns, sample, 1), [no_worse], columns[-1].path_report("temp", False))
 
 
 def large_table(lab: Lab) -> Iterator[Line]:
@@ -86,7 +87,7 @@ def large_table(lab: Lab) -> Iterator[Line]:
     for column in columns:
         column.run("SET temp_buffers = '1GB';")
     yield Line(f"COMMIT empties a {size_text(megabytes)} table of three forks, temp_buffers = 1GB",
-               "ms", lab.compare(columns, sample, 4), [no_worse], columns[-1].path_report("temp"))
+               "ms", lab.compare(columns, sample, 2), [no_worse], columns[-1].path_report("temp"))
 
 
 GROUP = Group("temp", "Temporary tables", [

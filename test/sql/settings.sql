@@ -4,7 +4,7 @@ SET fastdrop.defer_threshold = -1;
 
 SELECT name, boot_val, unit, context, min_val FROM pg_settings
 WHERE name IN ('fastdrop.enabled', 'fastdrop.disabled_paths', 'fastdrop.verify',
-               'fastdrop.defer_threshold')
+               'fastdrop.defer_threshold', 'fastdrop.free_rate', 'fastdrop.trim_standby_lock_time')
 ORDER BY name COLLATE "C";
 SELECT passive_reason, loaded_first FROM fastdrop.status();
 
@@ -50,6 +50,7 @@ SET fastdrop.disabled_paths = '';
 TABLE active_paths;
 SET fastdrop.disabled_paths = 'drop';
 TABLE active_paths;
+SELECT path, reason FROM fastdrop.paths() WHERE NOT active;
 SET fastdrop.disabled_paths = deferred, truncate;
 TABLE active_paths;
 
@@ -95,6 +96,14 @@ SELECT fastdrop.get_pending();
 SELECT fastdrop.status();
 SELECT fastdrop.reset_stats();
 SELECT fastdrop.drain();
+
+-- Anyone can see whether it works
+SHOW fastdrop.passive_reason;
+SHOW fastdrop.inactive_paths;
+SELECT path, reason FROM fastdrop.paths() WHERE NOT active;
+SELECT current_setting('fastdrop.checked_release')::int / 10000
+       = current_setting('server_version_num')::int / 10000 AS same_major;
+SET fastdrop.inactive_paths = '';
 
 -- A monitor can see it
 RESET ROLE;

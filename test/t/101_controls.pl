@@ -68,6 +68,8 @@ sub check_passive
 	ok($node->log_contains(qr/pg_fastdrop is passive because .*$reason/, $since),
 		"$reason: logged");
 	like(sql($node, 'SELECT passive_reason FROM fastdrop.status()'), qr/$reason/, '... and shown');
+	like(sql($node, 'SHOW fastdrop.passive_reason', 'template1'), qr/$reason/,
+		'... also where the extension was not created');
 	is(sql($node, 'SELECT count(*) FROM fastdrop.stats WHERE active'), 0, '... no path is active');
 	is($left->(), 1, '... the server removes the files');
 	is(take_counts($node), '', '... unaided');
