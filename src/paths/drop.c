@@ -22,6 +22,9 @@
 
 #define TRACKED_LEVELS 64
 
+/* A step along the server's list, in descriptors read by its pass. */
+#define COST_LIST_STEP 2
+
 /*
  * A guess at the length of the server's list, which shows us only the current
  * level's permanent entries.  It bears on cost alone.
@@ -64,7 +67,7 @@ drop_forget_level(void)
 static const char *
 check_single_removal(const RelFileLocator *locators, int count, bool may_have_temp_entries)
 {
-	if (count * Max(list_length_guess, count) > NBuffers)
+	if (count * Max(list_length_guess, count) * COST_LIST_STEP > NBuffers)
 		return REASON_LONG_LIST;
 
 	/* An entry is found by its number alone, which a temporary relation can share. */
@@ -132,7 +135,6 @@ drop_finish_pending(bool is_commit, bool may_have_temp_entries)
 		deferred = defer(&batch);
 	if (doubt == NULL && !deferred)
 		doubt = removal_discard(&batch, &tally);
-	removal_end(&batch);
 
 	if (doubt != NULL)
 		tally_fallback(&tally, doubt);
@@ -145,10 +147,11 @@ drop_finish_pending(bool is_commit, bool may_have_temp_entries)
 
 		if (!deferred)
 		{
-			removal_unlink(locators, count, INVALID_PROC_NUMBER);
+			removal_unlink_batch(&batch);
 			tally.counts.relations = count;
 		}
 	}
+	removal_end(&batch);
 	tally_publish(&tally, PATH_DROP);
 	pfree(locators);
 }

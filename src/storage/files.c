@@ -179,3 +179,39 @@ files_remove_but_placeholder(RelFileLocator locator)
 	for (ForkNumber fork = MAIN_FORKNUM + 1; fork <= MAX_FORKNUM; fork++)
 		mdunlink((RelFileLocatorBackend){locator, INVALID_PROC_NUMBER}, fork, false);
 }
+
+static bool
+may_have_second_segment(RelFileLocator locator)
+{
+	char path[MAXPGPATH];
+
+	files_segment_path(path, locator, INVALID_PROC_NUMBER, MAIN_FORKNUM, 1);
+	return access(path, F_OK) == 0 || errno != ENOENT;
+}
+
+/*
+ * mdunlink() for a relation whose forks have been sized by files_fork_size(),
+ * less the system calls that could change nothing: those for a fork that has no
+ * file, and the emptying of a placeholder that is empty.
+ */
+void
+files_unlink_sized(RelFileLocator locator, ProcNumber owner, const BlockNumber *sizes)
+{
+	bool permanent = owner == INVALID_PROC_NUMBER;
+
+	for (ForkNumber fork = 0; fork <= MAX_FORKNUM; fork++)
+	{
+		if (!BlockNumberIsValid(sizes[fork]))
+		{
+			/* It may have been removed behind the server's back, with an fsync pending. */
+			if (permanent)
+				files_forget_sync(locator, fork, 0);
+		}
+		/* A truncation leaves empty segments behind, even after an empty first one. */
+		else if (permanent && fork == MAIN_FORKNUM && sizes[fork] == 0 &&
+				 !may_have_second_segment(locator))
+			files_request_final_unlink(locator);
+		else
+			mdunlink((RelFileLocatorBackend){locator, owner}, fork, false);
+	}
+}

@@ -18,5 +18,6 @@ extern bool files_may_exist(RelFileLocator locator, ProcNumber owner);
 extern void files_forget_sync(RelFileLocator locator, ForkNumber fork, BlockNumber segment);
 extern void files_request_final_unlink(RelFileLocator locator);
 extern void files_remove_but_placeholder(RelFileLocator locator);
+extern void files_unlink_sized(RelFileLocator locator, ProcNumber owner, const BlockNumber *sizes);
 
 #endif /* FASTDROP_FILES_H */

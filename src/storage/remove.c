@@ -114,6 +114,26 @@ removal_unlink(const RelFileLocator *locators, int count, ProcNumber owner)
 		mdunlink((RelFileLocatorBackend){locators[i], owner}, InvalidForkNumber, false);
 }
 
+/* The same for a batch that has not been ended yet, which is cheaper if it was sized. */
+void
+removal_unlink_batch(const DiscardBatch *batch)
+{
+	ProcNumber owner = file_owner(batch);
+
+	probe("drop-before-unlink");
+	for (int i = 0; i < batch->nrels; i++)
+		removal_close_files(&batch->rels[i].locator, 1, owner);
+	for (int i = 0; i < batch->nrels; i++)
+	{
+		const PageRanges *rel = &batch->rels[i];
+
+		if (batch->sized)
+			files_unlink_sized(rel->locator, owner, rel->end);
+		else
+			mdunlink((RelFileLocatorBackend){rel->locator, owner}, InvalidForkNumber, false);
+	}
+}
+
 void
 removal_end(DiscardBatch *batch)
 {

@@ -20,6 +20,7 @@ extern bool removal_reaches_threshold(const DiscardBatch *batch);
 extern const char *removal_discard(DiscardBatch *batch, Tally *tally);
 extern void removal_close_files(const RelFileLocator *locators, int count, ProcNumber owner);
 extern void removal_unlink(const RelFileLocator *locators, int count, ProcNumber owner);
+extern void removal_unlink_batch(const DiscardBatch *batch);
 extern void removal_end(DiscardBatch *batch);
 
 #endif /* FASTDROP_REMOVE_H */

@@ -47,6 +47,17 @@ add_segments($node, 't');
 is(on_disk($node, file_of($node, 't')), 'main main.1 main.2', 'a table has three segments');
 drops_as('DROP TABLE t', 'drop: relations=1 by_pass=1', 'dropping it');
 
+# Emptying a file would give it a new time.
+my $empty = "$data/" . make_table($node, 't', rows => 0);
+utime 1, 1, $empty or die "could not set the time: $!";
+sql($node, 'DROP TABLE t');
+is((stat $empty)[9], 1, 'a file that is empty is not emptied');
+drops_as('SELECT', $one, '... but its drop');
+
+$empty = "$data/" . make_table($node, 't', rows => 0);
+PostgreSQL::Test::Utils::append_to_file("$empty.$_", '') for 1, 2;
+drops_as('DROP TABLE t', $one, 'an empty table with the segments that a truncation leaves');
+
 my $past_end = 'drop: fallbacks=1 (a page is cached past the end of its file)';
 
 unlink "$data/" . make_table($node, 't') or die "could not remove: $!";
