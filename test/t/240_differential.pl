@@ -1,84 +1,86 @@
-# Random work gives the same output on a stock server and on ours, leaves no
-# page or file behind, and has the same contents after a crash.
+# Random scripts of several sessions get the same answers from a stock server and
+# from ours, and leave no page or file behind.  See FastDrop/Judge.pm.
 #
-# FASTDROP_SEED is a number, or "random".  FASTDROP_DIFFERENTIAL_SECONDS keeps
-# starting rounds for that long.  A seed always gives the same rounds.
+# By itself this plays a few fixed rounds.  scripts/judge sets JUDGE_SEED and
+# JUDGE_MINUTES, or JUDGE_REPLAY.
 
 use strict;
 use warnings;
 
-use FastDrop;
-use FastDrop::RandomSql;
-use FastDrop::Scripts qw(same_lines transcript wait_until_alone);
+use FastDrop::Judge;
+use List::Util qw(all);
+use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $seed = $ENV{FASTDROP_SEED} // 1;
-my $seconds = $ENV{FASTDROP_DIFFERENTIAL_SECONDS} // 0;
+# Without these the servers would agree because ours had done nothing.
+my @PROOFS = (
+	[qw(drop by_lookup)], [qw(truncate by_lookup)], [qw(temp by_lookup)], [qw(temp skipped)],
+	[qw(trim relations)], [qw(deferred relations)]);
+my $FEWEST_ROUNDS = 4;
+my $MOST_ROUNDS_FOR_PROOF = 60;
 
-$seed = int rand 2**31 if $seed eq 'random';
-BAIL_OUT('FASTDROP_SEED must be a number or "random"') if $seed !~ /^\d+$/;
-BAIL_OUT('FASTDROP_DIFFERENTIAL_SECONDS must be a number') if $seconds !~ /^\d+$/;
-diag("FASTDROP_SEED=$seed");
+my $judge = FastDrop::Judge->new;
+my $tally = $judge->tally;
 
-my $conf = "autovacuum = off\nshared_buffers = 512MB\nlog_statement = none";
-my $ours = new_node('ours', conf => $conf);
-my $stock = new_node('stock', conf => $conf, stock => 1);
-
-# Making a node draws random numbers too.
-srand $seed;
-my $generator = FastDrop::RandomSql->new;
-my @temp_buffers = qw(256MB 800kB 32MB 8MB);
-my %work;
-
-sub compare
+sub paths_ran
 {
-	my ($sql, $name) = @_;
-	my @outputs = map { transcript($_, $sql) } $ours, $stock;
-
-	wait_until_alone($_) for $ours, $stock;
-	same_lines(@outputs, $name);
-	return $outputs[0];
+	my $counts = $judge->server('ours')->counts;
+	return all { $counts->{ $_->[0] }{ $_->[1] } } @PROOFS;
 }
 
-compare(FastDrop::RandomSql::setup(), 'setup');
-my $deadline = time + $seconds;
-for (my $round = 0; $round < @temp_buffers || time < $deadline; $round++)
+sub report
 {
-	my $pool = $temp_buffers[ $round % @temp_buffers ];
-	my $output = compare(
-		"\\set ECHO queries\nSET temp_buffers = '$pool';\n" . $generator->session(400),
-		"round $round: same output");
+	my $counts = $judge->server('ours')->counts;
 
-	unlike($output, qr/transaction is aborted/, 'no transaction was wasted');
-	is(stale_buffers($ours), 0, 'no page is left behind');
-
-	for my $path (qw(drop truncate temp))
+	diag(join ', ', map { "$tally->{$_} $_" } sort keys %$tally);
+	for my $path (sort keys %$counts)
 	{
-		my $stats = path_stats($ours, $path);
-
-		$work{"$path $_"} += $stats->{$_} for qw(by_lookup by_pass skipped);
+		diag("$path: " . join ', ', map { "$counts->{$path}{$_} $_" } sort keys %{ $counts->{$path} });
 	}
-	reset_stats($ours);
-
-	# The commit flushes the records of earlier aborts, whose files would else return.
-	if ($round % 3 == 1)
-	{
-		sql($_, 'ALTER FUNCTION wide COST 100')
-		  for $ours, $stock;
-		crash_restart($_) for $ours, $stock;
-		compare(FastDrop::RandomSql::contents(), 'same contents after a crash');
-	}
-
-	# This takes a checkpoint, so a round that is to crash also replays the one before.
-	is_deeply([ orphan_files($ours) ], [], 'no file is left behind') if $round % 3 != 0;
-	last if !Test::More->builder->is_passing;
+	return;
 }
 
-is_deeply([ orphan_files($ours) ], [], 'no file is left at the end');
-is(amcheck_all($ours), '', 'the tables are sound');
-cmp_ok($work{$_}, '>', 0, "$_ ran")
-  for 'drop by_lookup', 'truncate by_lookup', 'temp by_lookup', 'temp by_pass', 'temp skipped';
+sub replay
+{
+	my ($file) = @_;
+	my @steps = grep { !/^(?:--|$)/ } map { s/^# ?//r } split /\n/, slurp_file($file);
+	my $difference = $judge->replay(@steps);
 
-stop_and_check_log($_) for $ours, $stock;
+	ok(!$difference, 'the servers agree') or diag(FastDrop::Judge::describe($difference));
+	return;
+}
+
+sub play_rounds
+{
+	my ($first_seed, $minutes) = @_;
+	my $started = time;
+	my $just_one = defined $minutes && $minutes == 0;
+
+	diag("first seed: $first_seed");
+	for (my $rounds = 1;; $rounds++)
+	{
+		my $seed = $first_seed + $rounds - 1;
+		my $difference = $judge->round($seed);
+
+		if (!ok(!$difference, "seed $seed: the servers agree"))
+		{
+			diag("found in round $rounds, after " . (time - $started) . ' s; shrinking');
+			diag(FastDrop::Judge::describe($judge->shrunk($difference)));
+			return;
+		}
+		return if $just_one;
+		next if $rounds < $FEWEST_ROUNDS || time < $started + 60 * ($minutes // 0);
+		last if $rounds >= $MOST_ROUNDS_FOR_PROOF || paths_ran() && $tally->{'set free'};
+	}
+	cmp_ok($judge->server('ours')->counts->{ $_->[0] }{ $_->[1] }, '>', 0, "path @$_") for @PROOFS;
+	cmp_ok($tally->{'set free'}, '>', 0, 'statements were blocked and set free');
+	return;
+}
+
+$ENV{JUDGE_REPLAY} ? replay($ENV{JUDGE_REPLAY}) : play_rounds($ENV{JUDGE_SEED} // 1, $ENV{JUDGE_MINUTES});
+report() if defined $ENV{JUDGE_SEED};
+
+# A clean stop needs a checkpoint to succeed.
+$judge->server($_)->node->stop for qw(stock ours);
 
 done_testing();
