@@ -105,7 +105,7 @@ sub rules
 			3, 'anywhere',
 			_forms(
 				'ALTER TABLE NAME ALTER ref TYPE int USING ref + 0',
-				'ALTER TABLE NAME ADD extra float DEFAULT random(); ALTER TABLE NAME DROP extra',
+				'ALTER TABLE NAME ADD extra int DEFAULT sign(random() + 1); ALTER TABLE NAME DROP extra',
 				'ALTER TABLE NAME SET LOGGED',
 				'ALTER TABLE NAME SET UNLOGGED',
 				'CLUSTER NAME USING INDEX_') ],
