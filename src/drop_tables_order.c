@@ -1,0 +1,326 @@
+/*
+ * drop_tables_order.c
+ *		Learns from the catalogs what each chosen table takes, and which go first.
+ *
+ * A table's "parts" are the objects that go with it: its indexes, types,
+ * constraints, sequences and the partitions that were not chosen themselves.
+ * The server locks each, so their number sizes the batches.  If a part of one
+ * table depends on a part of another, the first must go first.
+ *
+ * We read without locking any table, and follow only the outline of the
+ * server's findDependentObjects().  So all that is found here is advice: DROP
+ * TABLE decides what goes, and a mistake costs a retry or leaves a table.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/dependency.h"
+#include "catalog/partition.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_namespace.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/hsearch.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "drop_tables.h"
+
+typedef struct PartKey
+{
+	Oid class_id;
+	Oid object_id;
+} PartKey;
+
+typedef struct Part
+{
+	PartKey key;
+	ChosenTable *table;
+
+	/* For the chosen table itself, while the groups are formed. */
+	int visit; /* from 1, in the order of the search */
+	bool grouped;
+} Part;
+
+/* An object that stops DROP TABLE unless it goes too. */
+typedef struct Dependent
+{
+	ObjectAddress object;
+	ChosenTable *table;
+} Dependent;
+
+typedef struct Survey
+{
+	Relation pg_depend;
+	HTAB *parts;
+	List *dependents;
+
+	int visits;
+	List *ungrouped; /* a stack of Parts */
+	List *groups;
+} Survey;
+
+/* Unlike get_partition_parent(), this raises no error if the table has just been detached. */
+static Oid
+find_parent(Oid relid)
+{
+	List *ancestors = get_partition_ancestors(relid);
+
+	return ancestors != NIL ? linitial_oid(ancestors) : InvalidOid;
+}
+
+/* Returns NULL if there is no such relation. */
+ChosenTable *
+chosen_table_describe(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	ChosenTable *table = NULL;
+	Form_pg_class form;
+	char *schema;
+
+	if (!HeapTupleIsValid(tuple))
+		return NULL;
+	form = (Form_pg_class) GETSTRUCT(tuple);
+	schema = get_namespace_name(form->relnamespace);
+	if (schema != NULL)
+	{
+		table = palloc0(sizeof(ChosenTable));
+		table->relid = relid;
+		table->parent = form->relispartition ? find_parent(relid) : InvalidOid;
+		table->relkind = form->relkind;
+		table->name = quote_qualified_identifier(schema, NameStr(form->relname));
+	}
+	ReleaseSysCache(tuple);
+	return table;
+}
+
+/*
+ * The rights that LookupExplicitNamespace() and RangeVarCallbackForDropRelation()
+ * ask for.  The server checks them again, but we must not lock without them.
+ */
+bool
+chosen_table_is_permitted(Oid relid)
+{
+	HeapTuple table = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	HeapTuple schema;
+	Form_pg_class form;
+	bool permitted = false;
+
+	if (!HeapTupleIsValid(table))
+		return false;
+	form = (Form_pg_class) GETSTRUCT(table);
+	schema = SearchSysCache1(NAMESPACEOID, ObjectIdGetDatum(form->relnamespace));
+	if (HeapTupleIsValid(schema))
+	{
+		permitted =
+			(has_privs_of_role(GetUserId(), form->relowner) ||
+			 has_privs_of_role(GetUserId(), ((Form_pg_namespace) GETSTRUCT(schema))->nspowner)) &&
+			DatumGetBool(DirectFunctionCall2(has_schema_privilege_id,
+											 ObjectIdGetDatum(form->relnamespace),
+											 CStringGetTextDatum("USAGE")));
+		ReleaseSysCache(schema);
+	}
+	ReleaseSysCache(table);
+	return permitted;
+}
+
+static Part *
+find_part(const Survey *survey, Oid class_id, Oid object_id)
+{
+	PartKey key = {class_id, object_id};
+
+	return hash_search(survey->parts, &key, HASH_FIND, NULL);
+}
+
+static void
+add_part(Survey *survey, ChosenTable *table, Oid class_id, Oid object_id)
+{
+	PartKey key = {class_id, object_id};
+	Part *part = hash_search(survey->parts, &key, HASH_ENTER, NULL);
+
+	*part = (Part){.key = key, .table = table};
+	table->locks++;
+}
+
+static void
+add_relation(ChosenTable *table, Oid relid)
+{
+	if (OidIsValid(relid))
+		table->relations = lappend_oid(table->relations, relid);
+}
+
+/* Notes the table that dropping this part locks: a partition, or what a foreign key refers to. */
+static void
+add_relation_of_part(ChosenTable *table, Oid class_id, Oid object_id)
+{
+	if (class_id == RelationRelationId && table->relkind == RELKIND_PARTITIONED_TABLE)
+	{
+		char relkind = get_rel_relkind(object_id);
+
+		if (relkind == RELKIND_RELATION || relkind == RELKIND_PARTITIONED_TABLE)
+			add_relation(table, object_id);
+	}
+	else if (class_id == ConstraintRelationId)
+	{
+		HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(object_id));
+
+		if (!HeapTupleIsValid(tuple))
+			return;
+		add_relation(table, ((Form_pg_constraint) GETSTRUCT(tuple))->confrelid);
+		ReleaseSysCache(tuple);
+	}
+}
+
+/* Adds the parts that hang on one object of a table, and notes what else depends on them. */
+static void
+collect_parts(Survey *survey, ChosenTable *table, Oid class_id, Oid object_id)
+{
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	check_stack_depth();
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(class_id));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(object_id));
+	scan = systable_beginscan(survey->pg_depend, DependReferenceIndexId, true, NULL, 2, keys);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_depend row = (Form_pg_depend) GETSTRUCT(tuple);
+		const Part *known = find_part(survey, row->classid, row->objid);
+
+		/* A partition's copy of an index or a constraint is reached through the partition. */
+		if (row->deptype == DEPENDENCY_PARTITION_PRI || (known != NULL && known->table == table))
+			continue;
+		if (row->deptype == DEPENDENCY_NORMAL || known != NULL)
+		{
+			Dependent *dependent = palloc(sizeof(Dependent));
+
+			*dependent = (Dependent){{row->classid, row->objid, row->objsubid}, table};
+			survey->dependents = lappend(survey->dependents, dependent);
+			continue;
+		}
+		add_part(survey, table, row->classid, row->objid);
+		add_relation_of_part(table, row->classid, row->objid);
+		collect_parts(survey, table, row->classid, row->objid);
+	}
+	systable_endscan(scan);
+}
+
+static void
+survey_table(Survey *survey, ChosenTable *table)
+{
+	Oid extension = getExtensionOfObject(RelationRelationId, table->relid);
+
+	if (OidIsValid(extension))
+		table->obstacle = psprintf("it belongs to extension %s", get_extension_name(extension));
+
+	/* As in heap_drop_with_catalog(): the parent, its default partition, then the table. */
+	add_relation(table, table->parent);
+	if (OidIsValid(table->parent))
+		add_relation(table, get_default_partition_oid(table->parent));
+	add_relation(table, table->relid);
+	collect_parts(survey, table, RelationRelationId, table->relid);
+	table->locks += list_length(table->relations) - 1;
+}
+
+/* Only when every table's parts are known can we tell whose a dependent is. */
+static void
+place_dependent(const Survey *survey, const Dependent *dependent)
+{
+	const Part *part = find_part(survey, dependent->object.classId, dependent->object.objectId);
+	ChosenTable *table = dependent->table;
+
+	if (part != NULL && part->table != table)
+		table->after = lappend(table->after, part->table);
+	else if (part == NULL && table->obstacle == NULL)
+	{
+		const char *description = getObjectDescription(&dependent->object, true);
+
+		if (description != NULL)
+			table->obstacle = psprintf("%s depends on it", description);
+	}
+}
+
+/*
+ * Tarjan's search for strongly connected components, which finishes a group
+ * only after those that it must follow.  Returns the earliest visit that the
+ * table leads back to.
+ */
+static int
+form_groups(Survey *survey, Part *part)
+{
+	int earliest = part->visit = ++survey->visits;
+	List *group = NIL;
+	ListCell *cell;
+
+	check_stack_depth();
+	survey->ungrouped = lappend(survey->ungrouped, part);
+	foreach(cell, part->table->after)
+	{
+		Part *other = find_part(survey, RelationRelationId, ((ChosenTable *) lfirst(cell))->relid);
+		int reached;
+
+		if (other->grouped)
+			continue;
+		reached = other->visit != 0 ? other->visit : form_groups(survey, other);
+		earliest = Min(earliest, reached);
+	}
+	if (earliest < part->visit)
+		return earliest;
+
+	while (!part->grouped)
+	{
+		Part *member = llast(survey->ungrouped);
+
+		survey->ungrouped = list_delete_last(survey->ungrouped);
+		member->grouped = true;
+		group = lappend(group, member->table);
+	}
+	survey->groups = lappend(survey->groups, group);
+	return earliest;
+}
+
+/* Completes the description of some distinct tables, and returns their groups in order. */
+List *
+chosen_tables_order(List *tables)
+{
+	HASHCTL control = {
+		.keysize = sizeof(PartKey), .entrysize = sizeof(Part), .hcxt = CurrentMemoryContext};
+	Survey survey = {
+		.pg_depend = table_open(DependRelationId, AccessShareLock),
+		.parts = hash_create("pg_fastdrop parts", 1024, &control,
+							 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
+	};
+	ListCell *cell;
+
+	foreach(cell, tables)
+		add_part(&survey, lfirst(cell), RelationRelationId, ((ChosenTable *) lfirst(cell))->relid);
+	foreach(cell, tables)
+	{
+		CHECK_FOR_INTERRUPTS();
+		survey_table(&survey, lfirst(cell));
+	}
+	table_close(survey.pg_depend, AccessShareLock);
+
+	foreach(cell, survey.dependents)
+		place_dependent(&survey, lfirst(cell));
+	foreach(cell, tables)
+	{
+		Part *part = find_part(&survey, RelationRelationId, ((ChosenTable *) lfirst(cell))->relid);
+
+		if (!part->grouped)
+			(void) form_groups(&survey, part);
+	}
+	list_free_deep(survey.dependents);
+	hash_destroy(survey.parts);
+	return survey.groups;
+}
