@@ -1,47 +1,40 @@
 /*
  * listmatch.c
- *		Finds the table that each line of a list names.
+ *		Finds the table that each entry of a list names.
  *
- * A line counts only if it can mean just one relation.  So a name without a
- * schema must be unique in the database, and SQL's reading of an unquoted line
- * must not compete with its literal spelling ("Orders" against "orders").  That
- * also makes a second run safe: dropping a table cannot uncover another one.
+ * An entry counts only if all its readings together find just one relation.  So
+ * a name without a schema must be unique in the database, and SQL's reading of
+ * an unquoted line must not compete with its literal spelling ("Orders" against
+ * "orders").  That also makes a second run safe: dropping a table cannot uncover
+ * another one.
  *
  * Names are compared here, not in the server, which would cut long ones short.
  */
 #include "postgres_fe.h"
 
 #include "choose/choose.h"
+#include "choose/listlayout.h"
 #include "choose/listmatch.h"
 #include "cli.h"
 #include "common/session.h"
 #include "common/text.h"
+#include "common/warnings.h"
 
-/* One way to read a line. */
-typedef struct Reading
-{
-	const char *schema; /* empty for any */
-	const char *table;
-	uint32 entry;
-	bool literal;
-} Reading;
-
-/* What was found for a line. */
+/* What was found for an entry. */
 typedef struct Match
 {
-	Oid oid; /* by SQL's reading */
+	Oid oid;
+	Oid rival_oid; /* another relation that the entry might mean */
 	char *name;
+	char *rival;
 	char *objection;
-	char *rival; /* another relation that the line might mean */
+	bool choosable; /* some reading found a relation with no objection */
 } Match;
 
 typedef struct Matcher
 {
-	Reading *readings; /* sorted */
-	uint32 count;
-	uint32 capacity;
+	ListNames names; /* with the readings sorted */
 	Match *matches;
-	SimplePtrList copies; /* strings to free */
 } Matcher;
 
 enum ListColumn
@@ -61,89 +54,123 @@ compare_readings(const void *a, const void *b)
 	return order != 0 ? order : strcmp(left->schema, right->schema);
 }
 
+/* Several readings of one entry may find the same relation, one after the other. */
 static void
-add_reading(Matcher *matcher, Reading reading)
+record_match(Match *match, const Reading *reading, bool proper, const PGresult *row)
 {
-	GROW_ARRAY(matcher->readings, matcher->count, matcher->capacity);
-	matcher->readings[matcher->count++] = reading;
-}
+	Oid oid = field_int(row, 0, CANDIDATE_OID);
+	const char *objection = NULL;
 
-static void
-add_readings(Matcher *matcher, const ListEntry *entry, uint32 position)
-{
-	const char *dot = strchr(entry->text, '.');
-	size_t schema_length = strlen(entry->schema);
-
-	add_reading(matcher, (Reading){entry->schema, entry->table, position, false});
-	if (strchr(entry->text, '"') != NULL || strcmp(entry->text, entry->table) == 0)
-		return;
-	add_reading(matcher, (Reading){"", entry->text, position, true});
-	if (dot != NULL && (strcmp(dot + 1, entry->table) != 0 ||
-						strncmp(entry->text, entry->schema, schema_length) != 0))
-	{
-		char *schema = pnstrdup(entry->text, schema_length);
-
-		simple_ptr_list_append(&matcher->copies, schema);
-		add_reading(matcher, (Reading){schema, dot + 1, position, true});
-	}
-}
-
-static void
-record_match(Match *match, const Reading *reading, const PGresult *row)
-{
-	const char *name = PQgetvalue(row, 0, CANDIDATE_NAME);
-
-	if (reading->literal || OidIsValid(match->oid))
-	{
-		if (match->rival == NULL)
-			match->rival = pg_strdup(name);
-		return;
-	}
-	match->oid = field_int(row, 0, CANDIDATE_OID);
-	match->name = pg_strdup(name);
 	if (!PQgetisnull(row, 0, CANDIDATE_OBJECTION))
-		match->objection = pg_strdup(PQgetvalue(row, 0, CANDIDATE_OBJECTION));
+		objection = PQgetvalue(row, 0, CANDIDATE_OBJECTION);
 	else if (reading->schema[0] == '\0' && !field_bool(row, 0, COLUMN_ON_PATH))
-		match->objection = pg_strdup("is not on the search path; add its schema to the line");
+		objection = "is not on the search path; add its schema to the line";
+	match->choosable |= objection == NULL;
+
+	if (proper && !OidIsValid(match->oid))
+	{
+		match->oid = oid;
+		match->name = pg_strdup(PQgetvalue(row, 0, CANDIDATE_NAME));
+		match->objection = objection != NULL ? pg_strdup(objection) : NULL;
+		if (match->rival_oid == oid)
+			match->rival_oid = InvalidOid;
+	}
+	else if (oid != match->oid && !OidIsValid(match->rival_oid))
+	{
+		pg_free(match->rival);
+		match->rival_oid = oid;
+		match->rival = pg_strdup(PQgetvalue(row, 0, CANDIDATE_NAME));
+	}
 }
 
+/* With "trimmed", the key is the relation's name less the space around it. */
 static void
-match_readings(Matcher *matcher, const char *schema, const PGresult *row)
+match_readings(Matcher *matcher, Reading key, bool trimmed, const PGresult *row)
 {
-	Reading key = {.schema = schema, .table = PQgetvalue(row, 0, COLUMN_TABLE)};
-	const Reading *end = matcher->readings + matcher->count;
-	const Reading *reading =
-		bsearch(&key, matcher->readings, matcher->count, sizeof(Reading), compare_readings);
+	const Reading *start = matcher->names.readings;
+	const Reading *end = start + matcher->names.reading_count;
+	const Reading *reading = bsearch(&key, start, end - start, sizeof(Reading), compare_readings);
 
 	if (reading == NULL)
 		return;
-	while (reading > matcher->readings && compare_readings(reading - 1, &key) == 0)
+	while (reading > start && compare_readings(reading - 1, &key) == 0)
 		reading--;
 	for (; reading < end && compare_readings(reading, &key) == 0; reading++)
-		record_match(&matcher->matches[reading->entry], reading, row);
+		if (!trimmed || reading->kind == READING_BARE)
+			record_match(&matcher->matches[reading->entry], reading,
+						 !trimmed && reading->kind != READING_RIVAL, row);
 }
 
 static void
 match_relation(const PGresult *row, void *context)
 {
-	match_readings(context, PQgetvalue(row, 0, COLUMN_SCHEMA), row);
-	match_readings(context, "", row);
+	Reading key = {PQgetvalue(row, 0, COLUMN_SCHEMA), PQgetvalue(row, 0, COLUMN_TABLE)};
+	char schema[LIST_MAX_LINE_BYTES];
+	char table[LIST_MAX_LINE_BYTES];
+	Reading trimmed;
+
+	match_readings(context, key, false, row);
+	match_readings(context, (Reading){"", key.table}, false, row);
+
+	strlcpy(schema, key.schema, sizeof(schema));
+	strlcpy(table, key.table, sizeof(table));
+	trimmed = (Reading){list_trim(schema), list_trim(table)};
+	if (compare_readings(&trimmed, &key) != 0)
+		match_readings(context, trimmed, true, row);
 }
 
-/* Returns false if the line is passed over because of --if-exists. */
+static int
+compare_strings(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *) a, *(const char *const *) b);
+}
+
+/* Clears needs_schema in the entries whose schema exists. */
+static void
+find_schemas(PGconn *conn, ListNames *names)
+{
+	PGresult *result = run_query(conn, "SELECT nspname FROM pg_namespace", NULL);
+	size_t count = PQntuples(result);
+	const char **schemas = pg_malloc(count * sizeof(char *));
+
+	for (size_t i = 0; i < count; i++)
+		schemas[i] = PQgetvalue(result, (int) i, 0);
+	qsort(schemas, count, sizeof(char *), compare_strings);
+	for (uint32 i = 0; i < names->reading_count; i++)
+	{
+		const Reading *reading = &names->readings[i];
+		ListEntry *entry = &names->entries[reading->entry];
+
+		if (entry->needs_schema &&
+			bsearch(&reading->schema, schemas, count, sizeof(char *), compare_strings) != NULL)
+			entry->needs_schema = false;
+	}
+	pg_free(schemas);
+	PQclear(result);
+}
+
+/* Returns false if the entry is passed over because of --if-exists. */
 static bool
 judge_entry(Choice *choice, const ListEntry *entry, const Match *match)
 {
-	if (match->name != NULL && match->rival != NULL)
+	if (match->name != NULL && OidIsValid(match->rival_oid))
 		list_error(entry->line, "%s is ambiguous: it could be %s or %s", entry->text, match->name,
 				   match->rival);
-	else if (match->rival != NULL)
+	else if (OidIsValid(match->rival_oid))
 		list_error(entry->line, "table %s does not exist; if you mean %s, write it that way",
 				   entry->text, match->rival);
 	else if (match->objection != NULL)
 		list_error(entry->line, "%s %s", match->name, match->objection);
 	else if (match->name != NULL)
 		vector_push(&choice->tables, match->oid);
+	else if (entry->is_number)
+		list_error(entry->line, "%s is a number; list the tables' names, not their OIDs",
+				   entry->text);
+	else if (entry->needs_schema)
+		list_error(entry->line,
+				   "%s does not begin with a schema that exists; two columns are read as schema "
+				   "and table, unless a header says otherwise",
+				   entry->text);
 	else if (options.if_exists)
 		return false;
 	else
@@ -152,46 +179,68 @@ judge_entry(Choice *choice, const ListEntry *entry, const Match *match)
 	return true;
 }
 
+/* A list that chooses nothing may be a night with nothing to do, or an export that failed. */
+static void
+judge_entries(Choice *choice, const Matcher *matcher)
+{
+	uint32 rows = 0;
+	uint32 missing = 0;
+
+	for (uint32 i = 0; i < matcher->names.count; i++)
+	{
+		const ListEntry *entry = &matcher->names.entries[i];
+
+		if (!entry->is_header)
+		{
+			rows++;
+			missing += !judge_entry(choice, entry, &matcher->matches[i]);
+		}
+		else if (matcher->matches[i].choosable)
+			list_error(entry->line,
+					   "%s looks like a header line, but is also a table; remove it, or write "
+					   "schema.table with no rule below it",
+					   entry->text);
+	}
+	list_exit_on_errors();
+
+	if (rows == 0)
+		warn_user("the list is empty");
+	else if (missing == rows)
+		warn_user("the list matches nothing: passing over %u line%s naming no table", missing,
+					   PLURAL(missing));
+	else if (missing > 0 && !options.quiet)
+		warn_user("passing over %u line%s naming no table", missing, PLURAL(missing));
+}
+
 void
 choose_from_list(PGconn *conn, Choice *choice, const NameList *list)
 {
-	Matcher matcher = {0};
-	uint32 missing = 0;
+	Matcher matcher;
+	ListText text;
 
-	if (list->count == 0)
+	list_decode(list, PQclientEncoding(conn) != pg_char_to_encoding("UTF8"), &text);
+	list_find_names(&text, &matcher.names);
+	matcher.matches = pg_malloc0(matcher.names.count * sizeof(Match));
+	if (matcher.names.reading_count > 0)
 	{
-		/* It may be a night with nothing to do, or an export that failed. */
-		if (!options.quiet)
-			pg_log_warning("the list is empty");
-		return;
+		qsort(matcher.names.readings, matcher.names.reading_count, sizeof(Reading),
+			  compare_readings);
+		find_schemas(conn, &matcher.names);
+		for_each_row(conn,
+					 SQL_CANDIDATES
+					 ", n.nspname, c.relname, n.nspname = ANY ($2::name[])" SQL_CANDIDATES_FROM
+					 "WHERE c.relpersistence <> 't' AND n.nspname <> 'pg_toast'",
+					 PARAMS(choice->relkinds, choice->search_path), match_relation, &matcher);
 	}
-	matcher.matches = pg_malloc0(list->count * sizeof(Match));
-	for (uint32 i = 0; i < list->count; i++)
-		add_readings(&matcher, &list->entries[i], i);
-	qsort(matcher.readings, matcher.count, sizeof(Reading), compare_readings);
+	judge_entries(choice, &matcher);
 
-	for_each_row(conn,
-				 SQL_CANDIDATES
-				 ", n.nspname, c.relname, n.nspname = ANY ($2::name[])" SQL_CANDIDATES_FROM
-				 "WHERE c.relpersistence <> 't' AND n.nspname <> 'pg_toast'",
-				 PARAMS(choice->relkinds, choice->search_path), match_relation, &matcher);
-
-	for (uint32 i = 0; i < list->count; i++)
+	for (uint32 i = 0; i < matcher.names.count; i++)
 	{
-		Match *match = &matcher.matches[i];
-
-		if (!judge_entry(choice, &list->entries[i], match))
-			missing++;
-		pg_free(match->name);
-		pg_free(match->objection);
-		pg_free(match->rival);
+		pg_free(matcher.matches[i].name);
+		pg_free(matcher.matches[i].objection);
+		pg_free(matcher.matches[i].rival);
 	}
-	list_exit_on_errors();
-	if (missing > 0 && !options.quiet)
-		pg_log_warning("passing over %u line%s naming no table", missing, PLURAL(missing));
-
-	for (SimplePtrListCell *cell = matcher.copies.head; cell != NULL; cell = cell->next)
-		pg_free(cell->ptr);
-	pg_free(matcher.readings);
 	pg_free(matcher.matches);
+	names_free(&matcher.names);
+	list_text_free(&text);
 }

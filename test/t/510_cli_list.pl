@@ -53,7 +53,7 @@ for my $case (
 	[ 'line 1: x.hidden is not on the search path', "hidden\n" ],
 	[ 'line 1: table w.n+x does not exist', "w.${longest}x\n" ],
 	[ 'line 1: tablename looks like a header', "tablename\nw.a\n" ],
-	[ 'line 1: Table Name is not a table name', "Table Name\nw.a\n" ],
+	[ 'line 1: Old Tables is not a table name', "Old Tables\nw.a\n" ],
 	[ 'line 1: table obsolete does not exist', "obsolete\nw.a\n" ],
 	[ 'line 2: w.a; DROP TABLE plain is not', "w.a\nw.a; DROP TABLE plain\n" ],
 	[ 'line 1: w.[*] is not a table name', "w.*\n" ],
@@ -61,6 +61,7 @@ for my $case (
 	[ 'line 2: w.v is not a table', "w.a\nw.v\n" ],
 	[ 'line 1: pg_catalog.pg_class belongs to the system', "pg_class\n" ],
 	[ 'line 2: invalid UTF-8', "w.a\ncaf\xe9\n" ],
+	[ 'line 2: invalid UTF-16LE', encode('UTF-16LE', "w.a\n") . "\x00\xdcw\x00" ],
 	[ 'line 1: found a zero byte', encode('UTF-32LE', "w.a\n") ],
 	[ 'line 2: the file ends in the middle', encode('UTF-16LE', "w.a\n") . 'w' ],
 	[ 'line 2: the line is longer than 1024 bytes', "w.a\n" . 'x' x 1025 ],
@@ -73,6 +74,8 @@ my $file = PostgreSQL::Test::Utils::tempdir() . '/list';
 refuses('could not open file', qw(drop --yes -f), $file);
 append_to_file($file, "\n" x 1_000_001);
 refuses('more than 1000000 lines', qw(drop --yes -f), $file);
+truncate $file, 2**30 or BAIL_OUT("could not grow $file: $!");
+refuses('the list is larger than 64MB', qw(drop --yes -f), $file);
 is(relations('w'), $before, 'a bad list drops nothing');
 
 my $empty = drop_tables(qw(-f -));
