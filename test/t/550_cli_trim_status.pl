@@ -19,13 +19,14 @@ sub status
 	return program(qw(status --json), @arguments);
 }
 
-# The exit status and the codes of the advice.
+# The exit status and the codes of the advice, less one that depends on the server at hand.
 sub verdict
 {
 	my @arguments = @_;
 	my $run = status(@arguments);
 
-	return join ' ', $run->{exit}, map { $_->{code} } @{ $run->{json}{advice} };
+	return join ' ', $run->{exit}, grep { $_ ne 'unchecked_release' }
+	  map { $_->{code} } @{ $run->{json}{advice} };
 }
 
 sub preload
