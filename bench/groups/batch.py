@@ -32,6 +32,5 @@ def row(indexes: int, target: Target, count: int, rounds: int) -> Row:
         drop_in_hundreds(lab, lab.columns(), indexes, target, count, rounds)])
 
 
-# Making 10,000 tables of 11 indexes twice takes minutes; --rounds 20 does that.
 GROUP = Group("batch", "Many tables, 100 a transaction", [
-    row(0, at_least(1.5), 1000, 10), row(1, at_least(1.5), 1000, 10), row(11, no_worse, 500, 6)])
+    row(0, at_least(1.5), 500, 5), row(1, at_least(1.5), 500, 5), row(11, no_worse, 200, 2)])

@@ -9,6 +9,7 @@
 
 #include "funcapi.h"
 #include "utils/timestamp.h"
+#include "utils/tuplestore.h"
 
 #include "deferred/queue.h"
 
