@@ -163,17 +163,21 @@ add_named_tables(Truncation *truncation, const TruncateStmt *stmt)
 
 /* Does a table outside the statement refer to one inside it? */
 static bool
-is_referenced_from_outside(List *tables)
+is_referenced_from_outside(List *tables, DropBehavior behavior)
 {
 	List *with_keys = NIL;
 	ListCell *cell;
 
-	/* Both ends of a foreign key have triggers, and finding keys reads all of pg_constraint. */
+	/*
+	 * heap_truncate_check_FKs() passes over tables without triggers.  CASCADE does
+	 * not, and so it also follows keys that have none, such as NOT ENFORCED ones.
+	 */
 	foreach(cell, tables)
 	{
 		Relation table = lfirst(cell);
 
-		if (table->rd_rel->relhastriggers || table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+		if (behavior == DROP_CASCADE || table->rd_rel->relhastriggers ||
+			table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 			with_keys = lappend_oid(with_keys, RelationGetRelid(table));
 	}
 	return with_keys != NIL && heap_truncate_find_FKs(with_keys) != NIL;
@@ -192,7 +196,7 @@ check_statement(Truncation *truncation, const TruncateStmt *stmt)
 		return REASON_NOT_FIRST;
 	if (stmt->restart_seqs)
 		return "the statement has RESTART IDENTITY";
-	if (is_referenced_from_outside(truncation->tables))
+	if (is_referenced_from_outside(truncation->tables, stmt->behavior))
 		return "a table is referenced by one that is not named";
 	return NULL;
 }
