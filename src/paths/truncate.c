@@ -1,49 +1,65 @@
 /*
  * truncate.c
- *		TRUNCATE of tables whose files are new in this subtransaction.
+ *		The TRUNCATE statement.
  *
- * The server empties such tables in place, since a rollback removes their
- * files anyway, and reads the whole pool for each file.  There is no hook
- * inside, so we run the statement ourselves.
- *
- * We do so only if every table is one that ExecuteTruncate() would empty in
- * place without an error, a trigger or a cascade.  The checks change nothing,
- * and they lock no table that this transaction has not locked already, so the
- * server can still take any statement from the start and raise its own errors.
+ * The server gives an old table new files even if it holds nothing, and it reads
+ * the whole pool for each file of a new table, which it empties in place.  There
+ * is no hook inside, so we run the statement ourselves, step for step as
+ * ExecuteTruncateGuts() does.  Only the choice of how to empty each table is ours.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/heapam_xlog.h"
-#include "access/relation.h"
 #include "access/xloginsert.h"
 #include "catalog/catalog.h"
 #include "catalog/heap.h"
-#include "catalog/namespace.h"
-#include "catalog/objectaccess.h"
-#include "catalog/pg_inherits.h"
+#include "commands/sequence.h"
 #include "commands/trigger.h"
+#include "executor/executor.h"
 #include "pgstat.h"
-#include "utils/acl.h"
 
+#include "paths/drop.h"
+#include "paths/empty.h"
+#include "paths/empty_kept.h"
+#include "paths/empty_run.h"
 #include "paths/truncate.h"
+#include "paths/truncate_missed.h"
+#include "paths/truncate_targets.h"
+#include "storage/renew.h"
 #include "storage/truncate.h"
 
-#define REASON_OLD_FILES "not every file is new in this subtransaction"
+/* A guess for the server's list: an old and a new file for a table, a key, TOAST and its index. */
+#define ENTRIES_PER_TABLE 8
 
-typedef struct Truncation
+/* A path's tally for one statement.  Its clock runs only while that path is at work. */
+typedef struct Account
 {
-	List *tables; /* open, without duplicates, in the server's order */
-	HTAB *seen;
-	bool any_in_place; /* would the server empty at least one of them in place? */
-} Truncation;
+	FastPath path;
+	Tally tally;
+	instr_time spent;
+} Account;
 
-static bool
-has_new_file(Relation rel)
+static void
+account_resume(Account *account)
 {
-	SubTransactionId current = GetCurrentSubTransactionId();
+	INSTR_TIME_SET_CURRENT(account->tally.started);
+	INSTR_TIME_SUBTRACT(account->tally.started, account->spent);
+}
 
-	return rel->rd_createSubid == current || rel->rd_newRelfilelocatorSubid == current;
+static void
+account_pause(Account *account)
+{
+	INSTR_TIME_SET_CURRENT(account->spent);
+	INSTR_TIME_SUBTRACT(account->spent, account->tally.started);
+}
+
+static void
+account_publish(Account *account)
+{
+	if (account->tally.counts.relations == 0 && account->tally.counts.fallbacks == 0)
+		return;
+	account_resume(account);
+	tally_publish(&account->tally, account->path);
 }
 
 /*
@@ -51,249 +67,271 @@ has_new_file(Relation rel)
  * the heap a new file and leaves the indexes theirs, and a rollback could not
  * restore those.  We stay out of that.
  */
-static bool
-indexes_have_new_files(Relation heap)
+static const char *
+check_in_place(Relation table)
 {
-	List *indexes = RelationGetIndexList(heap);
+	List *parts;
 	ListCell *cell;
 	bool all_new = true;
 
-	foreach(cell, indexes)
-	{
-		Relation index = index_open(lfirst_oid(cell), AccessExclusiveLock);
-
-		all_new = all_new && has_new_file(index);
-		index_close(index, NoLock);
-	}
-	list_free(indexes);
-	return all_new;
-}
-
-static bool
-all_files_are_new(Relation table)
-{
-	bool all_new = has_new_file(table) && indexes_have_new_files(table);
-
-	if (all_new && OidIsValid(table->rd_rel->reltoastrelid))
-	{
-		Relation toast = relation_open(table->rd_rel->reltoastrelid, AccessExclusiveLock);
-
-		all_new = has_new_file(toast) && indexes_have_new_files(toast);
-		relation_close(toast, NoLock);
-	}
-	return all_new;
-}
-
-/* Why must this table be left to the server?  NULL if it need not. */
-static const char *
-check_table(Relation table, bool with_children)
-{
-	Oid relid = RelationGetRelid(table);
-	bool partitioned = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
-	const TriggerDesc *triggers = table->trigdesc;
-
-	if ((partitioned ? !with_children : table->rd_rel->relkind != RELKIND_RELATION) ||
-		IsSystemRelation(table) || RELATION_IS_OTHER_TEMP(table))
-		return "a relation is not an ordinary table";
-	if (pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) != ACLCHECK_OK)
-		return "the user may not truncate a table";
-	if (table->rd_refcnt != 1 || AfterTriggerPendingOnRel(relid))
-		return "a table is in use";
-	if (triggers != NULL &&
-		(triggers->trig_truncate_before_statement || triggers->trig_truncate_after_statement))
-		return "a table has TRUNCATE triggers";
-	if (partitioned)
-		return NULL;
+	if (IsSystemRelation(table))
+		return "a table is a system catalog";
 	if (!is_plain_heap(table))
 		return REASON_NOT_HEAP;
-	return all_files_are_new(table) ? NULL : REASON_OLD_FILES;
+	parts = parts_open(table);
+	foreach(cell, parts)
+		all_new = all_new && has_new_file(lfirst(cell));
+	parts_close(parts);
+	return all_new ? NULL : "not every file is new in this subtransaction";
 }
 
-static const char *
-add_table(Truncation *truncation, Oid relid, bool with_children)
+static void
+empty_in_place(Relation table, Account *account)
 {
-	Relation table;
-	bool duplicate;
+	const char *doubt;
 
-	/* Whoever gave it a new file holds this lock. */
-	if (!OidIsValid(relid) || !CheckRelationOidLockedByMe(relid, AccessExclusiveLock, false))
-		return REASON_OLD_FILES;
-	(void) hash_search(truncation->seen, &relid, HASH_ENTER, &duplicate);
-	if (duplicate)
-		return NULL;
-
-	table = relation_open(relid, NoLock);
-	truncation->tables = lappend(truncation->tables, table);
-	truncation->any_in_place |= table->rd_rel->relkind == RELKIND_RELATION && has_new_file(table);
-	return check_table(table, with_children);
-}
-
-/* Stops at the first doubt, so that an error in looking up a name comes when the server's would. */
-static const char *
-add_named_tables(Truncation *truncation, const TruncateStmt *stmt)
-{
-	ListCell *cell;
-
-	foreach(cell, stmt->relations)
+	kept_before_emptying_in_place(table);
+	if (!path_is_active(PATH_TRUNCATE))
 	{
-		const RangeVar *name = lfirst(cell);
-		Oid relid = RangeVarGetRelid(name, NoLock, true);
-		int known = list_length(truncation->tables);
-		const char *doubt = add_table(truncation, relid, name->inh);
-		List *family;
-		ListCell *member;
-
-		if (doubt != NULL)
-			return doubt;
-
-		/* The server does not expand a table that it has met before. */
-		if (!name->inh || list_length(truncation->tables) == known || !has_subclass(relid))
-			continue;
-		family = find_all_inheritors(relid, NoLock, NULL);
-		foreach(member, family)
-		{
-			doubt = add_table(truncation, lfirst_oid(member), true);
-			if (doubt != NULL)
-				return doubt;
-		}
-		list_free(family);
+		heap_truncate_one_rel(table);
+		return;
 	}
-	return NULL;
+
+	account_resume(account);
+	doubt = check_in_place(table);
+
+	/* An error in an earlier attempt would have taken these files away with its subtransaction. */
+	if (doubt == NULL)
+		truncate_table(table, path_is_active(PATH_EMPTY), &account->tally);
+	else
+		tally_fallback(&account->tally, doubt);
+	account_pause(account);
+	if (doubt != NULL)
+		heap_truncate_one_rel(table);
 }
 
-/* Does a table outside the statement refer to one inside it? */
-static bool
-is_referenced_from_outside(List *tables, DropBehavior behavior)
+static void
+empty_tables(const List *tables, Account *kept, Account *cut)
 {
-	List *with_keys = NIL;
 	ListCell *cell;
 
-	/*
-	 * heap_truncate_check_FKs() passes over tables without triggers.  CASCADE does
-	 * not, and so it also follows keys that have none, such as NOT ENFORCED ones.
-	 */
 	foreach(cell, tables)
 	{
 		Relation table = lfirst(cell);
+		bool in_place = has_new_file(table) || kept_at_this_level(table);
+		bool done;
 
-		if (behavior == DROP_CASCADE || table->rd_rel->relhastriggers ||
-			table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
-			with_keys = lappend_oid(with_keys, RelationGetRelid(table));
+		if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+			continue;
+		CHECK_FOR_INTERRUPTS();
+
+		account_resume(kept);
+		done = path_is_active(PATH_EMPTY) && empty_keep_table(table, in_place, &kept->tally);
+		account_pause(kept);
+		if (!done && in_place)
+			empty_in_place(table, cut);
+		else if (!done)
+			drop_note_scheduled(2 * renew_table(table));
+		pgstat_count_truncate(table);
 	}
-	return with_keys != NIL && heap_truncate_find_FKs(with_keys) != NIL;
 }
 
-static const char *
-check_statement(Truncation *truncation, const TruncateStmt *stmt)
+static void
+restart_sequences(const List *sequences, Account *kept)
 {
-	const char *doubt = add_named_tables(truncation, stmt);
+	ListCell *cell;
 
-	if (doubt != NULL)
-		return doubt;
+	foreach(cell, sequences)
+	{
+		bool done;
 
-	/* Libraries loaded before us would never see the statement. */
-	if (!fastdrop_loaded_first)
-		return REASON_NOT_FIRST;
-	if (stmt->restart_seqs)
-		return "the statement has RESTART IDENTITY";
-	if (is_referenced_from_outside(truncation->tables, stmt->behavior))
-		return "a table is referenced by one that is not named";
-	return NULL;
+		account_resume(kept);
+		done = path_is_active(PATH_EMPTY) && empty_keep_sequence(lfirst_oid(cell), &kept->tally);
+		account_pause(kept);
+		if (!done)
+		{
+			ResetSequence(lfirst_oid(cell));
+			drop_note_scheduled(2);
+		}
+	}
 }
 
 /* The record from which logical decoding learns of the statement. */
 static void
-log_for_decoding(List *tables, DropBehavior behavior)
+log_for_decoding(const List *logged, const TruncateStmt *stmt)
 {
 	xl_heap_truncate record;
-	Oid *relids = palloc(list_length(tables) * sizeof(Oid));
+	Oid *relids;
 	ListCell *cell;
+
+	if (logged == NIL)
+		return;
 
 	memset(&record, 0, sizeof(record));
 	record.dbId = MyDatabaseId;
-	record.flags = behavior == DROP_CASCADE ? XLH_TRUNCATE_CASCADE : 0;
-	foreach(cell, tables)
-	{
-		Relation table = lfirst(cell);
+	record.flags = (stmt->behavior == DROP_CASCADE ? XLH_TRUNCATE_CASCADE : 0) |
+				   (stmt->restart_seqs ? XLH_TRUNCATE_RESTART_SEQS : 0);
+	relids = palloc(list_length(logged) * sizeof(Oid));
+	foreach(cell, logged)
+		relids[record.nrelids++] = lfirst_oid(cell);
 
-		if (RelationIsLogicallyLogged(table))
-			relids[record.nrelids++] = RelationGetRelid(table);
-	}
-	if (record.nrelids > 0)
-	{
-		XLogBeginInsert();
-		XLogRegisterData((char *) &record, SizeOfHeapTruncate);
-		XLogRegisterData((char *) relids, record.nrelids * sizeof(Oid));
-		XLogSetRecordFlags(XLOG_INCLUDE_ORIGIN);
-		(void) XLogInsert(RM_HEAP_ID, XLOG_HEAP_TRUNCATE);
-	}
+	XLogBeginInsert();
+	XLogRegisterData((char *) &record, SizeOfHeapTruncate);
+	XLogRegisterData((char *) relids, record.nrelids * sizeof(Oid));
+	XLogSetRecordFlags(XLOG_INCLUDE_ORIGIN);
+	(void) XLogInsert(RM_HEAP_ID, XLOG_HEAP_TRUNCATE);
 	pfree(relids);
 }
 
+/* What happens between the BEFORE and the AFTER triggers. */
 static void
-execute(List *tables, DropBehavior behavior)
+execute(const TruncateTargets *targets, const List *sequences, const TruncateStmt *stmt)
 {
-	ListCell *cell;
-	Tally tally;
+	Account kept = {.path = PATH_EMPTY};
+	Account cut = {.path = PATH_TRUNCATE};
 
-	/* A security module may still refuse, and must do so before anything is lost. */
-	foreach(cell, tables)
-		InvokeObjectTruncateHook(RelationGetRelid((Relation) lfirst(cell)));
-
-	tally_begin(&tally);
-	foreach(cell, tables)
-	{
-		Relation table = lfirst(cell);
-
-		if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
-			continue;
-		truncate_table(table, false, &tally);
-		pgstat_count_truncate(table);
-	}
-	log_for_decoding(tables, behavior);
-	tally_publish(&tally, PATH_TRUNCATE);
+	empty_tables(targets->tables, &kept, &cut);
+	restart_sequences(sequences, &kept);
+	log_for_decoding(targets->logged, stmt);
+	account_publish(&kept);
+	account_publish(&cut);
 }
 
-/* Run the statement and return true, or return false having changed nothing. */
+static void
+execute_with_triggers(const TruncateTargets *targets, const List *sequences,
+					  const TruncateStmt *stmt)
+{
+	int count = list_length(targets->tables);
+	ResultRelInfo *results = palloc(count * sizeof(ResultRelInfo));
+	EState *state = CreateExecutorState();
+
+	AfterTriggerBeginQuery();
+	for (int i = 0; i < count; i++)
+	{
+		/* The list is where the AFTER triggers look for their tables. */
+		InitResultRelInfo(&results[i], list_nth(targets->tables, i), 0, NULL, 0);
+		state->es_opened_result_relations = lappend(state->es_opened_result_relations, &results[i]);
+	}
+
+	for (int i = 0; i < count; i++)
+		ExecBSTruncateTriggers(state, &results[i]);
+	execute(targets, sequences, stmt);
+	for (int i = 0; i < count; i++)
+		ExecASTruncateTriggers(state, &results[i]);
+
+	AfterTriggerEndQuery(state);
+	FreeExecutorState(state);
+}
+
+/* The server is about to decide by itself which files are new, so they had better be. */
+static void
+make_way_for_server(void)
+{
+	run_end();
+	kept_renew_all(false);
+}
+
+/* Go on from where the named tables are locked. */
+static void
+finish_statement(TruncateTargets *targets, const TruncateStmt *stmt)
+{
+	List *sequences;
+
+	if (targets->has_foreign_table)
+	{
+		make_way_for_server();
+		missed_expect("the statement has a foreign table", targets->relids);
+		drop_note_scheduled(list_length(targets->tables) * ENTRIES_PER_TABLE);
+		ExecuteTruncateGuts(targets->tables, list_copy(targets->relids), list_copy(targets->logged),
+							stmt->behavior, stmt->restart_seqs, false);
+		return;
+	}
+
+	truncate_targets_follow_keys(targets, stmt->behavior);
+	sequences = stmt->restart_seqs ? truncate_targets_lock_sequences(targets) : NIL;
+	if (targets->has_triggers)
+	{
+		run_end();
+		execute_with_triggers(targets, sequences, stmt);
+	}
+	else
+		execute(targets, sequences, stmt);
+	list_free(sequences);
+}
+
+static void
+run_statement(const TruncateStmt *stmt)
+{
+	TruncateTargets targets;
+	const List *outer_tables;
+
+	/* CASCADE appends to this list, which is never empty, so it stays the same List. */
+	truncate_targets_open(&targets, stmt->relations);
+	outer_tables = kept_set_open_tables(targets.tables);
+	PG_TRY();
+	{
+		finish_statement(&targets, stmt);
+	}
+	PG_FINALLY();
+	{
+		(void) kept_set_open_tables(outer_tables);
+	}
+	PG_END_TRY();
+	truncate_targets_close(&targets);
+
+	/* As standard_ProcessUtility() does after every statement. */
+	CommandCounterIncrement();
+}
+
+/* Without an XID the transaction has no new files to empty in place. */
+static bool
+may_have_work(void)
+{
+	return path_is_active(PATH_EMPTY) ||
+		   (path_is_active(PATH_TRUNCATE) && TransactionIdIsValid(GetTopTransactionIdIfAny()));
+}
+
+/* Run the statement and return true, or return false to have it passed on. */
 bool
 truncate_statement(const UtilityCall *call)
 {
 	const TruncateStmt *stmt = castNode(TruncateStmt, call->pstmt->utilityStmt);
-	HASHCTL spec = {.keysize = sizeof(Oid), .entrysize = sizeof(Oid), .hcxt = CurrentMemoryContext};
-	Truncation truncation = {0};
-	const char *doubt;
-	ListCell *cell;
+
+	missed_expect(NULL, NIL);
 
 	/* standard_ProcessUtility() refuses TRUNCATE in these states. */
-	if (!path_is_active(PATH_TRUNCATE) || XactReadOnly || IsInParallelMode() ||
-		RecoveryInProgress())
+	if (XactReadOnly || IsInParallelMode() || RecoveryInProgress())
 		return false;
 
-	truncation.seen = hash_create("pg_fastdrop truncate", list_length(stmt->relations), &spec,
-								  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	doubt = check_statement(&truncation, stmt);
-	hash_destroy(truncation.seen);
+	/* Libraries loaded before us would never see the statement. */
+	if (!fastdrop_loaded_first || !may_have_work())
+	{
+		make_way_for_server();
+		if (!fastdrop_loaded_first)
+			missed_expect(REASON_NOT_FIRST, NIL);
+		return false;
+	}
 
-	if (doubt == NULL)
-		execute(truncation.tables, stmt->behavior);
-	else if (truncation.any_in_place)
-		count_fallback(PATH_TRUNCATE, doubt);
-
-	foreach(cell, truncation.tables)
-		relation_close(lfirst(cell), NoLock);
-	list_free(truncation.tables);
-
-	if (doubt == NULL)
-		CommandCounterIncrement();
-	return doubt == NULL;
+	if (call->context != PROCESS_UTILITY_TOPLEVEL)
+		run_end();
+	else if (path_is_active(PATH_EMPTY) && (stmt->restart_seqs || !XLogIsNeeded()))
+		run_begin();
+	run_statement(stmt);
+	return true;
 }
 
+/* Called before every utility statement other than TRUNCATE. */
 void
 truncate_before_utility(const UtilityCall *call)
 {
+	run_before_utility(call->pstmt->utilityStmt);
+	kept_before_utility(call->pstmt->utilityStmt);
 }
 
 void
 truncate_install(void)
 {
+	kept_install();
+	missed_install();
+	run_install();
 }

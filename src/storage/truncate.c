@@ -14,14 +14,16 @@
 #include "access/table.h"
 #include "access/visibilitymap.h"
 #include "access/xloginsert.h"
-#include "catalog/index.h"
 #include "catalog/storage.h"
 #include "catalog/storage_xlog.h"
+#include "pgstat.h"
 #include "storage/freespace.h"
 #include "utils/inval.h"
 
+#include "compat/truncate.h"
 #include "probe.h"
 #include "storage/remove.h"
+#include "storage/renew.h"
 #include "storage/truncate.h"
 
 #define DELAY_CHECKPOINT (DELAY_CHKPT_START | DELAY_CHKPT_COMPLETE)
@@ -191,15 +193,53 @@ empty_with_indexes(Relation heap, Tally *tally)
 		truncate_relation(index, 0, tally);
 		tally->counts.relations++;
 		probe("truncate-before-index-build");
-		index_build(heap, index, info, true, false);
+		compat_rebuild_index(heap, index, info);
 		index_close(index, NoLock);
 	}
 	list_free(indexes);
 }
 
 /*
+ * Would emptying in place leave pg_class as it is, if the relation ends with
+ * nblocks?  index_update_stats() overwrites any estimate but "unknown".
+ */
+bool
+truncate_would_keep_estimates(Relation rel, BlockNumber nblocks)
+{
+	return rel->rd_rel->reltuples < 0 ||
+		   estimates_equal(estimates_of(rel), (Estimates){.pages = (int32) nblocks});
+}
+
+/* If emptying a TOAST table would change nothing, count the scan of its index build instead. */
+static bool
+pass_over_toast(Relation toast)
+{
+	List *parts;
+	bool clean = false;
+
+	if (!vacant_heap(toast) || !truncate_would_keep_estimates(toast, 0))
+		return false;
+
+	parts = parts_open(toast);
+	if (list_length(parts) == 2)
+	{
+		BlockNumber nblocks;
+
+		clean = vacant_index(lsecond(parts), &nblocks) &&
+				truncate_would_keep_estimates(lsecond(parts), nblocks);
+	}
+	parts_close(parts);
+	if (clean)
+		pgstat_count_heap_scan(toast);
+	return clean;
+}
+
+/*
  * Empty a table, its TOAST table and their indexes beyond recall, like
  * heap_truncate_one_rel().  The caller holds its AccessExclusiveLock.
+ *
+ * toast_is_sound says that no earlier attempt was cut short.  A TOAST table is
+ * then passed over, provided that its files prove to hold nothing.
  */
 void
 truncate_table(Relation table, bool toast_is_sound, Tally *tally)
@@ -212,7 +252,8 @@ truncate_table(Relation table, bool toast_is_sound, Tally *tally)
 	{
 		Relation toast = table_open(table->rd_rel->reltoastrelid, AccessExclusiveLock);
 
-		empty_with_indexes(toast, tally);
+		if (!toast_is_sound || !pass_over_toast(toast))
+			empty_with_indexes(toast, tally);
 		table_close(toast, NoLock);
 	}
 }

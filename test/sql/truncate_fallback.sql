@@ -1,4 +1,5 @@
--- Each TRUNCATE that is not plainly eligible is the server's, with its errors.
+-- Statements around a new table: each error is the server's, old tables get new
+-- files, and what is left to the server is counted.
 \set ECHO none
 \getenv tests PG_ABS_SRCDIR
 \i :tests/lib/took.psql
@@ -20,6 +21,22 @@ TRUNCATE old;
 ROLLBACK;
 SELECT checks.rows_in('old');
 
+-- Wherever the new table stands, and however the statement reaches it.
+CREATE TABLE family (id int) PARTITION BY LIST (id);
+:begin;
+TRUNCATE old, fresh;
+:truncate;
+CREATE TABLE source (id int REFERENCES old);
+INSERT INTO source VALUES (NULL);
+TRUNCATE old CASCADE;
+:truncate;
+CREATE TABLE member PARTITION OF family DEFAULT;
+INSERT INTO family VALUES (1);
+TRUNCATE family;
+:truncate;
+ROLLBACK;
+DROP TABLE family;
+
 -- An old child.
 :begin;
 ALTER TABLE old INHERIT fresh;
@@ -35,6 +52,7 @@ CREATE TABLESPACE regress_fastdrop_truncate LOCATION '';
 CREATE TABLE moved (id int PRIMARY KEY);
 BEGIN;
 ALTER TABLE moved SET TABLESPACE regress_fastdrop_truncate;
+INSERT INTO moved VALUES (1);
 TRUNCATE moved;
 :truncate;
 COMMIT;
@@ -77,6 +95,7 @@ ROLLBACK;
 :begin;
 GRANT TRUNCATE ON fresh TO regress_fastdrop_truncater;
 CREATE TABLE child () INHERITS (fresh);
+INSERT INTO child VALUES (2);
 SET LOCAL ROLE regress_fastdrop_truncater;
 TRUNCATE ONLY fresh;
 :truncate;

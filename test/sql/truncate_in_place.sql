@@ -5,6 +5,9 @@
 
 SET temp_buffers = '256MB';
 
+-- Until near the end, files are cut whether or not they hold anything.
+SET fastdrop.disabled_paths = 'empty';
+
 -- The heap, its key, TOAST and its index, for each persistence.
 BEGIN;
 CREATE TABLE logged (id int PRIMARY KEY, body text);
@@ -185,13 +188,31 @@ TRUNCATE staging;
 SET LOCAL fastdrop.enabled = off;
 TRUNCATE staging;
 SET LOCAL fastdrop.enabled = on;
-SET LOCAL fastdrop.disabled_paths = 'truncate';
+SET LOCAL fastdrop.disabled_paths = 'truncate, empty';
 TRUNCATE staging;
 :truncate;
-SET LOCAL fastdrop.disabled_paths = 'drop, temp';
+SET LOCAL fastdrop.disabled_paths = 'drop, temp, empty';
 TRUNCATE staging;
 :truncate;
 COMMIT;
+
+-- A TOAST table is passed over while it holds nothing, and so is a whole table.
+RESET fastdrop.disabled_paths;
+BEGIN;
+CREATE TABLE toasted (id int PRIMARY KEY, body text);
+INSERT INTO toasted VALUES (1);
+TRUNCATE toasted;
+:truncate;
+INSERT INTO toasted VALUES (1, checks.wide());
+TRUNCATE toasted;
+:truncate;
+TRUNCATE toasted;
+SELECT checks.took('empty');
+SELECT pg_relation_size(reltoastrelid), pg_stat_get_xact_numscans(reltoastrelid)
+FROM pg_class WHERE relname = 'toasted';
+INSERT INTO toasted VALUES (1, checks.wide());
+SELECT checks.rows_in('toasted'), body = checks.wide() FROM toasted;
+ROLLBACK;
 
 DROP TABLE logged, unlogged, private, staging;
 

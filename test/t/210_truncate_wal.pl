@@ -9,8 +9,10 @@ use FastDrop::Scripts qw(same_lines transcript wait_until_alone);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
+# Path "empty" writes less, so it is off.
 my $workload = q{
 	SET temp_buffers = '256MB';
+	SET fastdrop.disabled_paths = 'empty';
 	BEGIN;
 	CREATE TABLE logged (id int PRIMARY KEY, body text);
 	ALTER TABLE logged ALTER body SET STORAGE external;

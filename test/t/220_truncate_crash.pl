@@ -134,7 +134,7 @@ for my $threshold (qw(0 1GB))
 		$node, qq{
 		SET wal_skip_threshold = '$threshold';
 		$refill CHECKPOINT; TRUNCATE t; INSERT INTO t VALUES (8), (9); COMMIT});
-	is(path_stats($node, 'truncate')->{by_lookup}, 4, "ours with wal_skip_threshold = $threshold");
+	is(path_stats($node, 'truncate')->{by_lookup}, 2, "ours with wal_skip_threshold = $threshold");
 	my $end = $node->lsn('flush');
 	my ($dump) = run_command(
 		[ 'pg_waldump', '-p', $node->data_dir . '/pg_wal', '-s', $start, '-e', $end ]);

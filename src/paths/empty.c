@@ -1,0 +1,237 @@
+/*
+ * empty.c
+ *		Leaving alone the files of a TRUNCATE's tables and sequences that hold nothing.
+ *
+ * A table keeps its files only if each of its parts is as good as new, and
+ * rebuilding its indexes would change nothing and raise no error.  It keeps all
+ * of them or none.  The rest of what replacing them involves is still done: the
+ * locks, the conflicts of serializable transactions, the estimates in pg_class
+ * and the count of scans.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/multixact.h"
+#include "access/relation.h"
+#include "access/xlog.h"
+#include "catalog/catalog.h"
+#include "nodes/nodeFuncs.h"
+#include "pgstat.h"
+#include "storage/predicate.h"
+#include "utils/builtins.h"
+
+#include "paths/empty.h"
+#include "paths/empty_kept.h"
+#include "paths/empty_run.h"
+#include "storage/renew.h"
+#include "storage/truncate.h"
+
+/*
+ * How many IDs a kept heap's relfrozenxid or relminmxid may fall behind a new
+ * one's.  Advancing them costs a pg_class update and every session's cache entry,
+ * which is most of what we set out to save.
+ */
+#define HORIZON_SLACK 1000
+
+#define REASON_USED_FILES "an empty table has files that are not as good as new"
+
+static bool
+is_user_function(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId;
+}
+
+static bool
+calls_user_function(Node *node, void *context)
+{
+	return node != NULL && (check_functions_in_node(node, is_user_function, NULL) ||
+							expression_tree_walker(node, calls_user_function, NULL));
+}
+
+/*
+ * A rebuild simplifies the index's expressions, which can run the functions in
+ * them or fail.  We read them as stored, since the cached form is simplified too.
+ */
+static bool
+rebuild_runs_user_code(Relation index)
+{
+	const AttrNumber columns[] = {Anum_pg_index_indexprs, Anum_pg_index_indpred};
+
+	for (size_t i = 0; i < lengthof(columns); i++)
+	{
+		bool is_null;
+		Datum tree = SysCacheGetAttr(INDEXRELID, index->rd_indextuple, columns[i], &is_null);
+
+		if (!is_null && calls_user_function(stringToNode(TextDatumGetCString(tree)), NULL))
+			return true;
+	}
+	return false;
+}
+
+/* Besides emptying the index, would reindex_index() do anything or fail? */
+static const char *
+check_rebuild(Relation index)
+{
+	const FormData_pg_index *form = index->rd_index;
+
+	if (!form->indisvalid || !form->indisready || form->indcheckxmin)
+		return "an empty table has an index that is not usable by all";
+	if (index->rd_refcnt != 1)
+		return "an empty table has an index that is in use";
+	if (rebuild_runs_user_code(index))
+		return "an empty table has an index that calls a user's function";
+	return NULL;
+}
+
+/* Why must a part of a table with an empty heap be emptied?  NULL if it need not. */
+static const char *
+check_part(Relation part, bool in_place)
+{
+	bool is_index = part->rd_rel->relkind == RELKIND_INDEX;
+	BlockNumber nblocks = 0;
+
+	if (is_index && !vacant_index(part, &nblocks))
+		return "an empty table has an index that is not known to be empty";
+	if (part->rd_rel->relkind == RELKIND_TOASTVALUE && !vacant_heap(part))
+		return REASON_USED_FILES;
+
+	/* In place the maps stay, no expression is looked at and pg_index is not written. */
+	if (in_place)
+		return truncate_would_keep_estimates(part, nblocks) ? NULL : REASON_USED_FILES;
+	if (!vacant_maps(part))
+		return REASON_USED_FILES;
+	return is_index ? check_rebuild(part) : NULL;
+}
+
+/* Is there a reason, whatever its files hold, to give an old table new ones? */
+static const char *
+check_circumstances(Relation table)
+{
+	if (IsSystemRelation(table))
+		return "an empty table is a system catalog";
+	if (has_file_from_this_transaction(table))
+		return "an empty table has files from an outer subtransaction";
+	if (compat_rebuild_sets_checkxmin())
+		return "old_snapshot_threshold is set";
+	if (RelationIsPermanent(table) && !XLogIsNeeded() && !run_is_open())
+		return "wal_level is minimal, and the transaction does more than truncate";
+	return NULL;
+}
+
+static bool
+horizons_lag(Relation heap)
+{
+	return (int32) (RecentXmin - heap->rd_rel->relfrozenxid) > HORIZON_SLACK ||
+		   (int32) (ReadNextMultiXactId() - heap->rd_rel->relminmxid) > HORIZON_SLACK;
+}
+
+/* All that renew_table() does, but for the files. */
+static void
+act_as_if_renewed(Relation table, const List *parts)
+{
+	ListCell *cell;
+	bool catalog_changed = false;
+
+	/* Even a table that holds nothing can have been read. */
+	CheckTableForSerializableConflictIn(table);
+	(void) GetCurrentTransactionId();
+	kept_remember(table);
+
+	foreach(cell, parts)
+	{
+		Relation part = lfirst(cell);
+		bool is_heap = part->rd_rel->relkind != RELKIND_INDEX;
+
+		if (is_heap)
+			LockRelationOid(RelationGetRelid(part), ShareLock);
+		else
+			TransferPredicateLocksToHeapRelation(part);
+
+		if (!estimates_equal(estimates_of(part), estimates_unknown()) ||
+			(is_heap && horizons_lag(part)))
+		{
+			renew_catalog_row(part, estimates_unknown(), is_heap);
+			catalog_changed = true;
+		}
+	}
+	if (catalog_changed)
+		CommandCounterIncrement();
+}
+
+/* Each index build would have scanned its heap. */
+static void
+count_scans(const List *parts)
+{
+	Relation heap = linitial(parts);
+	ListCell *cell;
+
+	foreach(cell, parts)
+	{
+		Relation part = lfirst(cell);
+
+		if (part->rd_rel->relkind != RELKIND_INDEX)
+			heap = part;
+		else
+			pgstat_count_heap_scan(heap);
+	}
+}
+
+/*
+ * Truncate a table by leaving it as it is, or return false having changed nothing.
+ * in_place says that the server would reuse its files, and not replace them.
+ */
+bool
+empty_keep_table(Relation table, bool in_place, Tally *tally)
+{
+	const char *doubt;
+	List *parts = NIL;
+	ListCell *cell;
+
+	if (!vacant_heap(table))
+		return false;
+
+	doubt = in_place ? NULL : check_circumstances(table);
+	if (doubt == NULL)
+		parts = parts_open(table);
+	foreach(cell, parts)
+	{
+		doubt = check_part(lfirst(cell), in_place);
+		if (doubt != NULL)
+			break;
+	}
+
+	if (doubt == NULL)
+	{
+		if (!in_place)
+			act_as_if_renewed(table, parts);
+		count_scans(parts);
+		tally->counts.skipped++;
+		tally->counts.relations += list_length(parts);
+	}
+	else if (!in_place)
+		tally_fallback(tally, doubt);
+	parts_close(parts);
+	return doubt == NULL;
+}
+
+/*
+ * Restart a sequence by leaving it as it is, or return false.  A rollback must
+ * undo the nextval() calls that follow, so its file must be new already, or
+ * become so before any can.
+ */
+bool
+empty_keep_sequence(Oid relid, Tally *tally)
+{
+	Relation sequence = relation_open(relid, NoLock);
+	bool is_new = has_new_file(sequence);
+	bool keep = (is_new || run_is_open()) && vacant_sequence(sequence);
+
+	if (keep)
+	{
+		if (!is_new)
+			run_put_off_restart(relid);
+		tally->counts.relations++;
+	}
+	relation_close(sequence, NoLock);
+	return keep;
+}

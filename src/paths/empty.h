@@ -1,0 +1,15 @@
+/*
+ * empty.h
+ *		Leaving alone the files of a TRUNCATE's tables and sequences that hold nothing.
+ */
+#ifndef FASTDROP_PATHS_EMPTY_H
+#define FASTDROP_PATHS_EMPTY_H
+
+#include "utils/relcache.h"
+
+#include "stats.h"
+
+extern bool empty_keep_table(Relation table, bool in_place, Tally *tally);
+extern bool empty_keep_sequence(Oid relid, Tally *tally);
+
+#endif /* FASTDROP_PATHS_EMPTY_H */

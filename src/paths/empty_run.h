@@ -1,0 +1,17 @@
+/*
+ * empty_run.h
+ *		Work that can be left out for as long as a transaction only truncates.
+ */
+#ifndef FASTDROP_PATHS_EMPTY_RUN_H
+#define FASTDROP_PATHS_EMPTY_RUN_H
+
+#include "nodes/nodes.h"
+
+extern void run_install(void);
+extern void run_begin(void);
+extern bool run_is_open(void);
+extern void run_put_off_restart(Oid sequence);
+extern void run_end(void);
+extern void run_before_utility(const Node *statement);
+
+#endif /* FASTDROP_PATHS_EMPTY_RUN_H */

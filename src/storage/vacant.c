@@ -1,0 +1,203 @@
+/*
+ * vacant.c
+ *		Proving that a relation's files hold nothing.
+ *
+ * A relation is "vacant" if its files are as good as those that TRUNCATE would
+ * make.  Each is judged by itself: an empty heap says nothing of its indexes,
+ * which can be stale, bloated or cut short by an error.
+ *
+ * TRUNCATE is also the remedy for damaged files, so a file that is missing or
+ * unreadable must not raise an error here.  It is merely not vacant.  The caller
+ * holds the relation's AccessExclusiveLock.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "access/ginblock.h"
+#include "access/gist_private.h"
+#include "access/nbtree.h"
+#include "access/spgist_private.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_sequence.h"
+#include "commands/sequence.h"
+#include "storage/fd.h"
+
+#include "buffers/discard.h"
+#include "compat/truncate.h"
+#include "storage/files.h"
+#include "storage/vacant.h"
+
+#define MAX_INDEX_PAGES (SPGIST_LAST_FIXED_BLKNO + 1)
+
+/* What an index's build leaves when there are no rows. */
+typedef struct EmptyIndex
+{
+	Oid access_method;
+	BlockNumber nblocks;
+	BlockNumber first_root; /* from this block on, pages can hold entries */
+} EmptyIndex;
+
+/*
+ * Hash is missing because its size follows the table's statistics, and BRIN
+ * because an empty one still holds a summary.
+ */
+static const EmptyIndex empty_indexes[] = {
+	{BTREE_AM_OID, 1, 1},
+	{GIN_AM_OID, GIN_ROOT_BLKNO + 1, GIN_ROOT_BLKNO},
+	{GIST_AM_OID, GIST_ROOT_BLKNO + 1, GIST_ROOT_BLKNO},
+	{SPGIST_AM_OID, SPGIST_LAST_FIXED_BLKNO + 1, SPGIST_ROOT_BLKNO},
+};
+
+static bool
+fork_has_size(Relation rel, ForkNumber fork, BlockNumber expected)
+{
+	BlockNumber nblocks;
+
+	return files_fork_size(rel->rd_locator, rel->rd_backend, fork, &nblocks) && nblocks == expected;
+}
+
+/* A file that was emptied outside the server can have pages in the pool that must go. */
+static bool
+pool_has_pages(Relation heap)
+{
+	PageRanges range = {.locator = heap->rd_locator};
+	DiscardBatch batch = {.rels = &range, .nrels = 1, .sized = true};
+
+	for (ForkNumber fork = MAIN_FORKNUM + 1; fork <= MAX_FORKNUM; fork++)
+		range.first[fork] = InvalidBlockNumber;
+	return !RelationUsesLocalBuffers(heap) && discard_check_sizes(&batch) != NULL;
+}
+
+/* Is this a heap with no blocks? */
+bool
+vacant_heap(Relation heap)
+{
+	return is_plain_heap(heap) && RelationGetSmgr(heap)->smgr_which == 0 &&
+		   fork_has_size(heap, MAIN_FORKNUM, 0) && !pool_has_pages(heap);
+}
+
+/* Is it without the maps that VACUUM or bulk loading leave behind, as a new relation is? */
+bool
+vacant_maps(Relation rel)
+{
+	return fork_has_size(rel, FSM_FORKNUM, InvalidBlockNumber) &&
+		   (rel->rd_rel->relkind == RELKIND_INDEX ||
+			fork_has_size(rel, VISIBILITYMAP_FORKNUM, InvalidBlockNumber));
+}
+
+/*
+ * Read a fork from disk, and say whether it is exactly nblocks sound pages.
+ * There must be room for one page more: asking for it tells us the size.
+ */
+static bool
+read_whole_fork(Relation rel, ForkNumber fork, PGAlignedBlock *pages, BlockNumber nblocks)
+{
+	char path[MAXPGPATH];
+	int fd;
+	bool sound;
+
+	if (RelationGetSmgr(rel)->smgr_which != 0)
+		return false;
+	compat_fork_path(path, rel->rd_locator, rel->rd_backend, fork);
+	fd = BasicOpenFile(path, O_RDONLY | PG_BINARY);
+	if (fd < 0)
+		return false;
+	sound = read(fd, pages, (size_t) nblocks * BLCKSZ + 1) == (ssize_t) nblocks * BLCKSZ;
+	close(fd);
+
+	for (BlockNumber block = 0; sound && block < nblocks; block++)
+		sound = compat_page_is_verified(pages[block].data, block);
+	return sound;
+}
+
+/* A B-tree gets its root in a second block, so the metapage on disk is never behind. */
+static bool
+is_rootless_btree(Page metapage)
+{
+	const BTMetaPageData *meta = BTPageGetMeta(metapage);
+
+	return meta->btm_magic == BTREE_MAGIC && meta->btm_version == BTREE_VERSION &&
+		   meta->btm_root == P_NONE;
+}
+
+/* Copy a page as the pool has it, which may be newer than the file. */
+static void
+read_current_page(Relation rel, ForkNumber fork, BlockNumber block, PGAlignedBlock *copy)
+{
+	Buffer buffer = ReadBufferExtended(rel, fork, block, RBM_NORMAL, NULL);
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	memcpy(copy->data, BufferGetPage(buffer), BLCKSZ);
+	UnlockReleaseBuffer(buffer);
+}
+
+/* Does the index look as its build leaves it on an empty table?  If so, sets its size. */
+bool
+vacant_index(Relation index, BlockNumber *nblocks)
+{
+	PGAlignedBlock pages[MAX_INDEX_PAGES + 1];
+	const EmptyIndex *shape = NULL;
+
+	for (size_t i = 0; i < lengthof(empty_indexes); i++)
+	{
+		if (empty_indexes[i].access_method == index->rd_rel->relam)
+			shape = &empty_indexes[i];
+	}
+	if (shape == NULL || !read_whole_fork(index, MAIN_FORKNUM, pages, shape->nblocks))
+		return false;
+	*nblocks = shape->nblocks;
+	if (shape->access_method == BTREE_AM_OID)
+		return is_rootless_btree(pages[0].data);
+
+	/* The others keep their first entries in pages that they have from the start. */
+	for (BlockNumber block = 0; block < shape->nblocks; block++)
+	{
+		Page page = pages[block].data;
+
+		read_current_page(index, MAIN_FORKNUM, block, &pages[block]);
+		if (PageIsNew(page) || (block >= shape->first_root && !PageIsEmpty(page)))
+			return false;
+	}
+	return true;
+}
+
+/* Unlike a table, a sequence is read by the server's TRUNCATE too, and damage is an error there. */
+static bool
+sequence_is_at(Relation sequence, ForkNumber fork, int64 start)
+{
+	PGAlignedBlock copy;
+	Page page = copy.data;
+	HeapTupleHeader tuple;
+	const FormData_pg_sequence_data *state;
+
+	read_current_page(sequence, fork, 0, &copy);
+	if (PageGetMaxOffsetNumber(page) != FirstOffsetNumber)
+		return false;
+	tuple = (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, FirstOffsetNumber));
+	state = (const FormData_pg_sequence_data *) ((char *) tuple + tuple->t_hoff);
+	return state->last_value == start && !state->is_called && state->log_cnt == 0;
+}
+
+/*
+ * Is the sequence as ResetSequence() would leave it?  One that hands out values
+ * in batches never is: only a new file makes the sessions forget theirs.
+ */
+bool
+vacant_sequence(Relation sequence)
+{
+	HeapTuple tuple = SearchSysCache1(SEQRELID, ObjectIdGetDatum(RelationGetRelid(sequence)));
+	int64 start;
+	int64 batch;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	start = ((Form_pg_sequence) GETSTRUCT(tuple))->seqstart;
+	batch = ((Form_pg_sequence) GETSTRUCT(tuple))->seqcache;
+	ReleaseSysCache(tuple);
+
+	return batch == 1 && sequence_is_at(sequence, MAIN_FORKNUM, start) &&
+		   (sequence->rd_rel->relpersistence != RELPERSISTENCE_UNLOGGED ||
+			sequence_is_at(sequence, INIT_FORKNUM, start));
+}

@@ -1,0 +1,325 @@
+# TRUNCATE of empty tables against the stock server.  Each case is a script whose
+# rows, messages and catalogs must be the same on both, and what path "empty" did.
+
+use strict;
+use warnings;
+
+use FastDrop;
+use FastDrop::Scripts qw(same_lines transcript);
+use Test::More;
+
+my $conf = "autovacuum = off\nmax_prepared_transactions = 1\nallow_in_place_tablespaces = on";
+my ($stock, $ours) = map { new_node($_, stock => $_ eq 'stock', conf => $conf) } qw(stock ours);
+my $version = sql($ours, 'SHOW server_version_num');
+
+sql(
+	$_, q{
+	CREATE ROLE stranger;
+	CREATE TABLESPACE elsewhere LOCATION '';
+	CREATE EXTENSION file_fdw;
+	CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+
+	-- The relations of schema "s", with TOAST under names that do not depend on OIDs.
+	CREATE VIEW parts AS
+	WITH own AS (SELECT oid, relname::text AS name, reltoastrelid FROM pg_class
+				 WHERE relnamespace IN ('s'::text::regnamespace, pg_my_temp_schema()))
+	SELECT oid, name FROM own
+	UNION ALL SELECT reltoastrelid, name || ' toast' FROM own WHERE reltoastrelid <> 0
+	UNION ALL SELECT indexrelid, name || ' toast index' FROM own JOIN pg_index ON indrelid = reltoastrelid;
+
+	CREATE VIEW catalog AS
+	SELECT name, relpages, reltuples, relallvisible, relhasindex, indisvalid, indisready, indcheckxmin
+	FROM parts JOIN pg_class USING (oid) LEFT JOIN pg_index ON indexrelid = oid ORDER BY 1;
+	CREATE VIEW sizes AS SELECT name, pg_relation_size(oid) AS main, pg_table_size(oid) FROM parts ORDER BY 1;
+	CREATE VIEW locks AS
+	SELECT name, mode FROM parts JOIN pg_locks ON relation = oid AND pid = pg_backend_pid() ORDER BY 1, 2;
+	CREATE VIEW activity AS
+	SELECT name, seq_scan, n_tup_ins, n_tup_del, n_live_tup, n_dead_tup, n_ins_since_vacuum
+	FROM parts JOIN pg_stat_all_tables ON relid = oid ORDER BY 1;
+
+	CREATE FUNCTION wide() RETURNS text
+	RETURN (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 300) i);
+	CREATE FUNCTION run() RETURNS trigger LANGUAGE plpgsql AS $$
+	BEGIN
+		RAISE NOTICE '% % on %', TG_WHEN, TG_OP, TG_TABLE_NAME;
+		EXECUTE TG_ARGV[0];
+		RETURN NULL;
+	END $$;}) for $stock, $ours;
+
+my $prelude = <<'END';
+\set shape '(id serial PRIMARY KEY, body text)'
+\set flush 'SELECT FROM pg_stat_force_next_flush()'
+\set rows 'SELECT id, length(body) FROM t ORDER BY 1; SET enable_seqscan = off; SELECT id FROM t WHERE id > 0; RESET enable_seqscan'
+\set copy 'COPY t (id) FROM PROGRAM ''seq 100 102'''
+CREATE SCHEMA s;
+GRANT USAGE ON SCHEMA s TO PUBLIC;
+SET search_path = s, public;
+CREATE TABLE t :shape;
+END
+
+# check(NAME, EXPECTED, SCRIPT).  EXPECTED has the tables that kept their files, and
+# may have the number of relations that did, and the fallbacks with their last reason.
+sub check
+{
+	my ($name, $expected, $script) = @_;
+	my $whole = qq{$prelude$script;
+		TABLE catalog;
+		SET client_min_messages = warning; DROP SCHEMA s CASCADE; DISCARD TEMP;};
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
+	reset_stats($ours);
+	my $output = transcript($ours, $whole);
+	same_lines($output, transcript($stock, $whole), $name);
+	note $output;
+
+	my $stats = path_stats($ours, 'empty');
+	my %wanted = (fallbacks => 0, errors => 0, %{$expected});
+	my $reason = delete $wanted{reason};
+	$stats->{errors} = () = $output =~ /ERROR: /g;
+	is_deeply({ map { $_ => $stats->{$_} } keys %wanted }, \%wanted, "$name: counters");
+	like($stats->{last_fallback_reason}, $reason, "$name: reason") if $reason;
+	return;
+}
+
+# Statements
+
+check('locks, estimates and statistics', { skipped => 6, relations => 24 }, q{
+	CREATE UNLOGGED TABLE u :shape; CREATE TEMP TABLE private :shape;
+	CREATE TABLE filled :shape; INSERT INTO filled VALUES (1, wide());
+	ANALYZE t, u, private; :flush;
+	BEGIN; TRUNCATE t, u, private, filled, t; TABLE locks; TABLE catalog; ROLLBACK;
+	TABLE catalog; :flush;
+	TRUNCATE t, u, private, filled; :flush;
+	TABLE activity; TABLE sizes;
+	INSERT INTO t VALUES (1, wide()); :rows});
+
+check('partitions, children and ONLY', { skipped => 4, errors => 1 }, q{
+	CREATE TABLE parted (id int PRIMARY KEY) PARTITION BY LIST (id);
+	CREATE TABLE one PARTITION OF parted FOR VALUES IN (1);
+	CREATE TABLE rest PARTITION OF parted DEFAULT;
+	CREATE TABLE child () INHERITS (t);
+	INSERT INTO parted VALUES (2); INSERT INTO child VALUES (3);
+	TRUNCATE ONLY parted;
+	TRUNCATE parted; TABLE parted;
+	TRUNCATE ONLY t; TABLE t;
+	TRUNCATE ONLY t, t; TABLE t;
+	TRUNCATE t; TABLE t});
+
+check('foreign keys', { skipped => 2, errors => 3 }, q{
+	CREATE TABLE child (id int PRIMARY KEY, t int REFERENCES t);
+	CREATE TABLE grandchild (child int REFERENCES child);
+	INSERT INTO grandchild VALUES (NULL);
+	TRUNCATE t;
+	TRUNCATE t, child;
+	GRANT TRUNCATE ON t, child TO stranger;
+	SET ROLE stranger; TRUNCATE t CASCADE; RESET ROLE;
+	TRUNCATE t CASCADE; SELECT count(*) FROM grandchild});
+
+check('a foreign key without triggers', { skipped => 2 }, q{
+	CREATE TABLE child (t int REFERENCES t NOT ENFORCED);
+	BEGIN; TRUNCATE t CASCADE; INSERT INTO t VALUES (1); INSERT INTO child VALUES (1);
+	TRUNCATE t CASCADE; COMMIT;
+	SELECT count(*) FROM child}) if $version >= 180000;
+
+check('errors and their order', { skipped => 0, errors => 10 }, q{
+	CREATE VIEW v AS SELECT; CREATE FOREIGN TABLE f () SERVER files OPTIONS (filename '/dev/null');
+	TRUNCATE t, missing, v; TRUNCATE t, v, missing; TRUNCATE t, f; TRUNCATE t, pg_seclabel;
+	BEGIN READ ONLY; TRUNCATE t; ROLLBACK;
+	BEGIN; DECLARE reader CURSOR FOR TABLE t; TRUNCATE t, missing; ROLLBACK;
+	SET ROLE stranger; TRUNCATE t, missing; TRUNCATE v; RESET ROLE;
+	GRANT TRUNCATE ON t TO stranger;
+	SET ROLE stranger; TRUNCATE t RESTART IDENTITY; RESET ROLE;
+	CREATE TABLE child (t int REFERENCES t INITIALLY DEFERRED);
+	BEGIN; INSERT INTO child VALUES (1); TRUNCATE t CASCADE; ROLLBACK});
+
+check('a refusal leaves no trace', { skipped => 0, errors => 1 }, q{
+	CREATE TEMP TABLE private ();
+	BEGIN; INSERT INTO t VALUES (1);
+	SAVEPOINT a; SET LOCAL ROLE stranger; TRUNCATE private; ROLLBACK TO a;
+	PREPARE TRANSACTION 'p'; COMMIT PREPARED 'p'; :rows});
+
+check('two-phase commit', { skipped => 3, errors => 1 }, q{
+	CREATE TEMP TABLE private ();
+	BEGIN; TRUNCATE t RESTART IDENTITY; PREPARE TRANSACTION 'p';
+	BEGIN; :flush; ROLLBACK; COMMIT PREPARED 'p';
+	BEGIN; TRUNCATE t; :copy; PREPARE TRANSACTION 'p'; ROLLBACK PREPARED 'p'; TABLE sizes;
+	BEGIN; TRUNCATE private; PREPARE TRANSACTION 'p'});
+
+check('triggers', { skipped => 2 }, q{
+	CREATE TABLE other :shape;
+	CREATE TRIGGER fill BEFORE TRUNCATE ON other EXECUTE FUNCTION run('INSERT INTO t VALUES (1)');
+	CREATE TRIGGER load AFTER TRUNCATE ON other
+		EXECUTE FUNCTION run($$COPY other (id) FROM PROGRAM 'seq 3'$$);
+	BEGIN; TRUNCATE t, other; SELECT count(*) FROM other; ROLLBACK; SELECT pg_relation_size('other');
+	TRUNCATE t, other; :rows; SELECT count(*) FROM other});
+
+check('old, empty and new tables together', { skipped => 2 }, q{
+	CREATE TABLE filled (t int REFERENCES t); INSERT INTO filled VALUES (NULL);
+	BEGIN;
+	CREATE TABLE fresh (id serial, t int REFERENCES t); INSERT INTO fresh DEFAULT VALUES;
+	CREATE TABLE unused (id serial PRIMARY KEY, t int REFERENCES t);
+	TRUNCATE t RESTART IDENTITY CASCADE; TABLE catalog; TABLE sizes;
+	INSERT INTO fresh DEFAULT VALUES RETURNING id;
+	ROLLBACK; SELECT count(*) FROM filled});
+is_deeply([ @{ path_stats($ours, 'truncate') }{qw(relations fallbacks)} ],
+	[ 1, 0 ], 'the new table with rows was emptied in place by us');
+
+# What counts as empty
+
+check('each kind of index that can be proved empty', { skipped => 1, relations => 10 }, q{
+	ALTER TABLE t ADD tags int[], ADD spot point, ADD span int4range, ADD EXCLUDE USING gist (span WITH &&);
+	CREATE INDEX ON t USING gin (tags); CREATE INDEX ON t USING gist (spot);
+	CREATE INDEX ON t USING spgist (spot);
+	CREATE INDEX ON t (lower(body)); CREATE INDEX ON t (id) WHERE body IS NULL; :flush;
+	TRUNCATE t; :flush; TABLE activity; TABLE sizes});
+
+check("a $_ index", { skipped => 0, fallbacks => 1, reason => qr/not known to be empty/ },
+	"CREATE INDEX ON t USING $_ (id); TRUNCATE t; TABLE sizes")
+  for qw(hash brin);
+
+check('indexes that VACUUM left large', { skipped => 1, fallbacks => 1 }, q{
+	INSERT INTO t SELECT generate_series(1, 1000); DELETE FROM t; VACUUM t;
+	SELECT pg_relation_size('t'); TRUNCATE t; TABLE sizes; TRUNCATE t});
+
+check('maps that VACUUM left', { skipped => 0, fallbacks => 1, reason => qr/as good as new/ }, q{
+	CREATE TABLE bare AS SELECT generate_series(1, 1000); DELETE FROM bare; VACUUM bare;
+	TRUNCATE bare; TABLE sizes});
+
+check('rows in TOAST alone', { skipped => 0, fallbacks => 1 }, q{
+	INSERT INTO t VALUES (1, wide()); DELETE FROM t; VACUUM (PROCESS_TOAST false) t; REINDEX TABLE t;
+	BEGIN; ALTER TABLE t SET TABLESPACE elsewhere; COMMIT;
+	TRUNCATE t; TABLE sizes});
+
+# SET TABLESPACE gives only the heap a new file, so its rollback leaves entries in the index.
+for my $index ('btree (id)', 'gin (tags) WITH (fastupdate = off)', 'gist (spot)', 'spgist (spot)')
+{
+	check("stale entries in $index", { skipped => 0, fallbacks => 1 }, qq{
+		CREATE TABLE x (id int, tags int[], spot point); CREATE INDEX ON x USING $index;
+		BEGIN; ALTER TABLE x SET TABLESPACE elsewhere; INSERT INTO x VALUES (1, '{1}', '(1,1)'); ROLLBACK;
+		TRUNCATE x; INSERT INTO x VALUES (7, '{7}', '(7,7)'); SET enable_seqscan = off;
+		SELECT id FROM x WHERE id = 1 UNION ALL SELECT id FROM x WHERE tags && '{1}'
+		UNION ALL SELECT id FROM x WHERE spot <@ box '(0,0),(2,2)'});
+}
+
+for my $flag ('indisvalid = false', 'indcheckxmin = true')
+{
+	check("an index with $flag", { skipped => 0, fallbacks => 1, reason => qr/not usable/ },
+		"UPDATE pg_index SET $flag WHERE indrelid = 't'::regclass; TRUNCATE t");
+}
+
+check('an index that runs a function', { skipped => 0, fallbacks => 1, reason => qr/function/ }, q{
+	CREATE FUNCTION noisy() RETURNS int IMMUTABLE LANGUAGE plpgsql
+	AS $$ BEGIN RAISE NOTICE 'called'; RETURN 1; END $$;
+	CREATE INDEX ON t ((id + noisy()));
+	\c
+	SET search_path = s, public; TRUNCATE t});
+
+check('an old relfrozenxid', { skipped => 1 }, q{
+	SET synchronous_commit = off;
+	DO $$ BEGIN FOR i IN 1..1100 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$;
+	TRUNCATE t;
+	SELECT name, age(relfrozenxid) < 100 FROM parts JOIN pg_class USING (oid)
+	WHERE relkind IN ('r', 't') ORDER BY 1});
+
+# What follows in the transaction
+
+for my $kind ('', 'UNLOGGED', 'TEMP')
+{
+	check("COPY into a $kind table", { skipped => 4 }, qq{
+		DROP TABLE t; CREATE $kind TABLE t :shape;
+		BEGIN; TRUNCATE t; :copy; ROLLBACK; TABLE sizes;
+		BEGIN; TRUNCATE t; :copy FREEZE; TABLE sizes; ROLLBACK; TABLE sizes; :rows;
+		BEGIN; TRUNCATE t; COPY t FROM PROGRAM 'echo 1,\$(seq -s. 9000)' (FORMAT csv, FREEZE); ROLLBACK;
+		TABLE sizes;
+		BEGIN; TRUNCATE t; INSERT INTO t SELECT i, wide() FROM generate_series(1, 3) i; ANALYZE t;
+		:copy FREEZE; TABLE catalog; COMMIT; :rows; TABLE sizes;
+		SELECT count(*) FROM t WHERE body = wide()});
+}
+
+check('COPY through a partitioned table', { skipped => 1 }, q{
+	CREATE TABLE parted (LIKE t) PARTITION BY LIST (id); ALTER TABLE parted ATTACH PARTITION t DEFAULT;
+	BEGIN; TRUNCATE parted; COPY s.parted (id) FROM PROGRAM 'seq 3'; ROLLBACK; TABLE sizes});
+
+check('COPY and savepoints', { skipped => 5, errors => 4 }, q{
+	BEGIN; TRUNCATE t; SAVEPOINT a; :copy FREEZE; ROLLBACK TO a;
+	:copy; :copy FREEZE; ROLLBACK TO a; RELEASE a; :copy FREEZE; :rows; ROLLBACK; TABLE sizes;
+	BEGIN; TRUNCATE t; SAVEPOINT a; :copy; RELEASE a; DELETE FROM t; :copy FREEZE; ROLLBACK; TABLE sizes;
+	BEGIN; SAVEPOINT a; TRUNCATE t; RELEASE a; :copy FREEZE; ROLLBACK; TABLE sizes;
+	BEGIN; SAVEPOINT a; TRUNCATE t; ROLLBACK TO a; :copy FREEZE; ROLLBACK;
+	BEGIN; TRUNCATE t; COMMIT; BEGIN; :copy FREEZE; ROLLBACK});
+
+check('rows of an outer level survive', { skipped => 1 }, q{
+	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1, wide());
+	SAVEPOINT a; :copy; TRUNCATE t; :rows; ROLLBACK TO a;
+	SAVEPOINT b; TRUNCATE t; INSERT INTO t VALUES (2); TRUNCATE t; ROLLBACK TO b; COMMIT; :rows});
+
+check('estimates that a rollback takes back', { skipped => 4 }, q{
+	TRUNCATE t;
+	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1); ANALYZE t; TABLE catalog; ROLLBACK; TABLE catalog;
+	CREATE TABLE bare (id int);
+	BEGIN; TRUNCATE bare; CREATE INDEX ON bare (id); ROLLBACK; TABLE catalog;
+	BEGIN; TRUNCATE bare; INSERT INTO bare VALUES (1); ALTER TABLE bare ADD PRIMARY KEY (id); ROLLBACK});
+
+check('a second TRUNCATE', { skipped => 3 }, q{
+	:flush;
+	BEGIN; TRUNCATE t; TRUNCATE t; INSERT INTO t VALUES (1, wide()); ANALYZE t; TRUNCATE t;
+	TABLE catalog; TABLE sizes; :copy FREEZE; COMMIT; :flush; TABLE activity; :rows;
+	TRUNCATE t; BEGIN; TRUNCATE t; DROP TABLE t; CREATE TABLE t :shape; ANALYZE t; :copy; COMMIT});
+
+# Sequences
+
+check('untouched sequences', { skipped => 4, relations => 20 }, q{
+	CREATE UNLOGGED TABLE u (id int GENERATED ALWAYS AS IDENTITY (START 5) PRIMARY KEY, body text);
+	TRUNCATE t, u RESTART IDENTITY;
+	BEGIN; TRUNCATE t RESTART IDENTITY; TRUNCATE u RESTART IDENTITY; COMMIT;
+	SELECT nextval('t_id_seq'), nextval('u_id_seq')});
+
+check('used sequences', { skipped => 3, relations => 12 }, q{
+	SELECT nextval('t_id_seq'); TRUNCATE t RESTART IDENTITY; TABLE t_id_seq;
+	SELECT setval('t_id_seq', 9, false); TRUNCATE t RESTART IDENTITY; TABLE t_id_seq;
+	ALTER SEQUENCE t_id_seq CACHE 10; TRUNCATE t RESTART IDENTITY; TABLE t_id_seq});
+
+my $restart = 'TRUNCATE t RESTART IDENTITY';
+my $advance = q{DECLARE n int; BEGIN n := nextval('t_id_seq')};
+check('a rollback undoes nextval()', { skipped => 8, errors => 2 }, qq{
+	BEGIN; $restart; SELECT nextval('t_id_seq'); ROLLBACK; TABLE t_id_seq;
+	BEGIN; $restart; $restart; DO \$\$ $advance; END \$\$; ROLLBACK; TABLE t_id_seq;
+	BEGIN; $restart; SAVEPOINT a; SELECT nextval('t_id_seq'); ROLLBACK TO a; TABLE t_id_seq;
+	ROLLBACK; TABLE t_id_seq;
+	DO \$\$ DECLARE n int; BEGIN $restart; n := nextval('t_id_seq'); ROLLBACK; END \$\$; TABLE t_id_seq;
+	$restart \\; SELECT nextval('t_id_seq') \\; SELECT 1 / 0; TABLE t_id_seq;
+
+	CREATE FUNCTION late() RETURNS trigger LANGUAGE plpgsql AS \$\$ $advance; RAISE 'late'; END \$\$;
+	CREATE TABLE queue ();
+	CREATE CONSTRAINT TRIGGER late AFTER INSERT ON queue INITIALLY DEFERRED
+		FOR EACH ROW EXECUTE FUNCTION late();
+	BEGIN; INSERT INTO queue DEFAULT VALUES; $restart; COMMIT; TABLE t_id_seq;
+
+	CREATE TABLE u (id int GENERATED ALWAYS AS IDENTITY);
+	BEGIN; TRUNCATE u RESTART IDENTITY; INSERT INTO u DEFAULT VALUES; ROLLBACK; TABLE u_id_seq});
+
+check('nextval() in the planner', { skipped => 1 }, qq{
+	CREATE FUNCTION early() RETURNS int IMMUTABLE LANGUAGE plpgsql AS \$\$ $advance; RETURN n; END \$\$;
+	BEGIN; $restart; SELECT early(); ROLLBACK; TABLE t_id_seq});
+
+# The one difference, and the switch
+
+my $files = q{SELECT string_agg(pg_relation_filenode(oid)::text, ' ' ORDER BY oid) FROM parts};
+sql($ours, 'CREATE SCHEMA s; CREATE TABLE s.t (id serial PRIMARY KEY, body text)');
+my $before = sql($ours, $files);
+sql($ours, 'BEGIN; TRUNCATE s.t RESTART IDENTITY; COMMIT');
+is(sql($ours, $files), $before, 'an empty table and its sequence keep their files');
+sql($ours, "SET fastdrop.disabled_paths = 'empty'; TRUNCATE s.t");
+isnt(sql($ours, $files), $before, 'but not with the path disabled');
+is( sql(
+		$ours, q{
+		BEGIN; TRUNCATE s.t; INSERT INTO s.t VALUES (1); ROLLBACK;
+		SELECT count(*), pg_relation_size('s.t') FROM s.t;
+		VACUUM s.t; SELECT pg_relation_size('s.t')}),
+	"0|8192\n0",
+	'rows that are rolled back stay as dead rows until VACUUM');
+
+is(amcheck_all($ours), '', 'the tables are sound');
+stop_and_check_log($ours);
+
+done_testing();
