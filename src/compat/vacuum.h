@@ -1,6 +1,6 @@
 /*
  * vacuum.h
- *		VACUUM and reading a heap, on every supported server.
+ *		VACUUM and the lock table, on every supported server.
  */
 #ifndef FASTDROP_COMPAT_VACUUM_H
 #define FASTDROP_COMPAT_VACUUM_H
@@ -9,74 +9,62 @@
 #include "access/visibilitymap.h"
 #include "catalog/pg_database.h"
 #include "commands/vacuum.h"
+#include "postmaster/autovacuum.h"
+#include "storage/lock.h"
+#include "storage/proc.h"
 #include "utils/acl.h"
 #include "utils/snapmgr.h"
 
 #include "compat/files.h"
 
-#if PG_VERSION_NUM >= 170000
-#include "storage/read_stream.h"
+/* From 19 an ordinary query can set a page's bit in the visibility map. */
+#define QUERIES_SET_MAP_BITS (PG_VERSION_NUM >= 190000)
+
+/* From 17 a request that must not wait can pass waiters that its own locks keep out. */
+#define LOCK_REQUESTS_PASS_WAITERS (PG_VERSION_NUM >= 170000)
+
+#if PG_VERSION_NUM < 170000
+#define AmAutoVacuumWorkerProcess() IsAutoVacuumWorkerProcess()
 #endif
 
-/*
- * Reading a range of main-fork blocks forwards.  Where the server has no read
- * streams, the caller asks the kernel to read ahead.
- */
-#define HAVE_READ_STREAMS (PG_VERSION_NUM >= 170000)
-
-typedef struct BlockReader
+/* This process's next entry in a partition of the lock table, which the caller has locked. */
+static inline PROCLOCK *
+compat_next_own_lock(int partition, PROCLOCK *previous)
 {
-	Relation rel;
-	BufferAccessStrategy ring;
-	BlockNumber next;
-	BlockNumber end;
-#if HAVE_READ_STREAMS
-	ReadStream *stream;
-#endif
-} BlockReader;
+#if PG_VERSION_NUM < 160000
+	SHM_QUEUE *head = &MyProc->myProcLocks[partition];
 
-#if HAVE_READ_STREAMS
-static inline BlockNumber
-compat_reader_supply(ReadStream *stream, void *arg, void *per_buffer_data)
-{
-	BlockReader *reader = arg;
-
-	return reader->next < reader->end ? reader->next++ : InvalidBlockNumber;
-}
-#endif
-
-static inline void
-compat_reader_begin(BlockReader *reader, Relation rel, BufferAccessStrategy ring, BlockNumber first,
-					BlockNumber end)
-{
-	*reader = (BlockReader){.rel = rel, .ring = ring, .next = first, .end = end};
-#if HAVE_READ_STREAMS
-	reader->stream = read_stream_begin_relation(READ_STREAM_MAINTENANCE | READ_STREAM_FULL, ring,
-												rel, MAIN_FORKNUM, compat_reader_supply, reader, 0);
-#endif
-}
-
-/* The next block, pinned.  Call it once for each block of the range. */
-static inline Buffer
-compat_reader_next(BlockReader *reader)
-{
-#if HAVE_READ_STREAMS
-	return read_stream_next_buffer(reader->stream, NULL);
+	return (PROCLOCK *) SHMQueueNext(head, previous != NULL ? &previous->procLink : head,
+									 offsetof(PROCLOCK, procLink));
 #else
-	return ReadBufferExtended(reader->rel, MAIN_FORKNUM, reader->next++, RBM_NORMAL, reader->ring);
+	dlist_node *head = &MyProc->myProcLocks[partition].head;
+	dlist_node *next = previous != NULL ? previous->procLink.next : head->next;
+
+	return next == NULL || next == head ? NULL : dlist_container(PROCLOCK, procLink, next);
 #endif
 }
 
-static inline void
-compat_reader_end(BlockReader *reader)
+/* The next process in a lock's queue.  The caller has locked its partition. */
+static inline PGPROC *
+compat_next_waiter(LOCK *lock, PGPROC *previous)
 {
-#if HAVE_READ_STREAMS
-	read_stream_end(reader->stream);
+#if PG_VERSION_NUM < 160000
+	SHM_QUEUE *head = &lock->waitProcs.links;
+
+	return (PGPROC *) SHMQueueNext(head, previous != NULL ? &previous->links : head,
+								   offsetof(PGPROC, links));
+#else
+#if PG_VERSION_NUM < 190000
+#define WAIT_LINK links
+#else
+#define WAIT_LINK waitLink
+#endif
+	dlist_node *head = &lock->waitProcs.dlist.head;
+	dlist_node *next = previous != NULL ? previous->WAIT_LINK.next : head->next;
+
+	return next == NULL || next == head ? NULL : dlist_container(PGPROC, WAIT_LINK, next);
 #endif
 }
-
-/* From 18, naming an inheritance parent names its children too. */
-#define VACUUM_INCLUDES_CHILDREN (PG_VERSION_NUM >= 180000)
 
 /* VACUUM's test of the current user's rights, without its warning. */
 static inline bool
@@ -98,11 +86,6 @@ compat_may_vacuum(Oid relid, bool shared)
 #endif
 }
 
-/* The same test, with the warning. */
-#if PG_VERSION_NUM < 170000
-#define vacuum_is_permitted_for_relation vacuum_is_relation_owner
-#endif
-
 /* Would a VACUUM with no TRUNCATE option truncate this relation? */
 static inline bool
 compat_vacuum_truncates(Relation rel)
@@ -111,11 +94,32 @@ compat_vacuum_truncates(Relation rel)
 
 #if PG_VERSION_NUM < 180000
 	return options == NULL || options->vacuum_truncate;
-#else
+#elif PG_VERSION_NUM < 190000
 	return options != NULL && options->vacuum_truncate_set ? options->vacuum_truncate
 														   : vacuum_truncate;
+#else
+	return options != NULL && options->vacuum_truncate != PG_TERNARY_UNSET
+			   ? options->vacuum_truncate == PG_TERNARY_TRUE
+			   : vacuum_truncate;
 #endif
 }
+
+static inline void
+compat_forbid_truncation(StdRdOptions *options)
+{
+#if PG_VERSION_NUM < 190000
+	options->vacuum_truncate = false;
+#else
+	options->vacuum_truncate = PG_TERNARY_FALSE;
+#endif
+#if PG_VERSION_NUM >= 180000 && PG_VERSION_NUM < 190000
+	options->vacuum_truncate_set = true;
+#endif
+}
+
+#if PG_VERSION_NUM < 190000
+#define log_vacuum_min_duration log_min_duration /* of AutoVacOpts */
+#endif
 
 /* "Snapshot too old" is detected from page LSNs, so under it no page may be removed. */
 static inline bool
@@ -128,15 +132,18 @@ compat_old_snapshots_need_pages(void)
 #endif
 }
 
-static inline bool
-compat_failsafe_applies(TransactionId relfrozenxid, MultiXactId relminmxid)
-{
-#if PG_VERSION_NUM < 160000
-	return vacuum_xid_failsafe_check(relfrozenxid, relminmxid);
-#else
-	struct VacuumCutoffs cutoffs = {.relfrozenxid = relfrozenxid, .relminmxid = relminmxid};
+/* Version 15 keeps to itself whether a vacuum fell back on the failsafe. */
+#define FAILSAFE_IS_HIDDEN (PG_VERSION_NUM < 160000)
 
-	return vacuum_xid_failsafe_check(&cutoffs);
+/* Did the vacuum that just ended?  The arguments are the table's from before it. */
+static inline bool
+compat_failsafe_was_used(TransactionId relfrozenxid, MultiXactId relminmxid)
+{
+#if FAILSAFE_IS_HIDDEN
+	return TransactionIdIsNormal(relfrozenxid) && MultiXactIdIsValid(relminmxid) &&
+		   vacuum_xid_failsafe_check(relfrozenxid, relminmxid);
+#else
+	return VacuumFailsafeActive;
 #endif
 }
 

@@ -6,6 +6,7 @@
 #define FASTDROP_TARGETS_H
 
 #include "catalog/pg_class.h"
+#include "nodes/parsenodes.h"
 
 typedef struct Target
 {
@@ -13,14 +14,15 @@ typedef struct Target
 	Oid toast;
 	NameData name;
 	char relkind;
-	int64 pages;	 /* as of the last VACUUM or ANALYZE */
 	bool permitted;	 /* may the current user vacuum it? */
 	bool other_temp; /* is it another session's temporary table? */
 	bool foreign_am; /* has it storage that is not a plain heap? */
-	bool failsafe;	 /* is it so near wraparound that VACUUM would not truncate it? */
+	TransactionId frozen_xid;
+	MultiXactId min_multixact;
 } Target;
 
 extern bool target_describe(Oid relid, Target *target);
+extern List *targets_of_vacuum(const VacuumStmt *stmt);
 
 static inline bool
 target_is_vacuumable(const Target *target)

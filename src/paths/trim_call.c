@@ -1,21 +1,29 @@
 /*
  * trim_call.c
- *		The procedures fastdrop.trim() and fastdrop.trim_report().
+ *		The procedures fastdrop.trim() and fastdrop.trim_report(), and their preview.
  *
  * They decide what to trim and refuse what cannot be, before taking any lock,
  * so that a user without the right to a table cannot get in anyone's way.
+ * Each heap is then trimmed in a transaction of its own, which others take for
+ * a VACUUM's.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/relation.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "executor/spi.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/tuplestore.h"
 
 #include "paths/targets.h"
+#include "paths/vacuum.h"
+#include "storage/truncate.h"
+#include "trim/explain.h"
+#include "trim/tail.h"
 #include "path_table.h"
 #include "trim/trim.h"
 
@@ -31,6 +39,7 @@ typedef struct TrimTotals
 
 PG_FUNCTION_INFO_V1(fastdrop_trim);
 PG_FUNCTION_INFO_V1(fastdrop_trim_report);
+PG_FUNCTION_INFO_V1(fastdrop_trim_preview);
 
 static void
 check_circumstances(FunctionCallInfo fcinfo)
@@ -53,7 +62,7 @@ check_circumstances(FunctionCallInfo fcinfo)
 		ereport(ERROR,
 				(errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
 				 errmsg("fastdrop.trim() cannot run inside a transaction block or a function"),
-				 errdetail("It commits after each step.")));
+				 errdetail("It commits as it goes.")));
 	if (PG_ARGISNULL(0))
 		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 						errmsg("the relation to trim must not be null")));
@@ -85,95 +94,141 @@ check_target(const Target *target, int level)
 	return false;
 }
 
-static void
-report(const TrimResult *result)
+/* The tables that the first argument stands for.  Raises an error if it cannot be trimmed. */
+static List *
+tables_of_argument(FunctionCallInfo fcinfo)
 {
-	ereport(NOTICE,
-			(errmsg("trimmed \"%s\" from %u to %u pages", NameStr(result->name),
-					result->pages_before, result->pages_after),
-			 result->steps > 0
-				 ? errdetail_plural("Locked for %.1f ms, at most %.1f ms at a time, in %d step.",
-									"Locked for %.1f ms, at most %.1f ms at a time, in %d steps.",
-									result->steps, result->lock_time, result->longest_lock_time,
-									result->steps)
-				 : 0));
-	if (result->stop_reason != NULL)
-		ereport(NOTICE, (errmsg("stopped trimming \"%s\" because %s", NameStr(result->name),
-								result->stop_reason)));
+	Target target;
+
+	if (!target_describe(PG_GETARG_OID(0), &target))
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("relation with OID %u does not exist", PG_GETARG_OID(0))));
+	(void) check_target(&target, ERROR);
+	return target.relkind == RELKIND_PARTITIONED_TABLE
+			   ? find_all_inheritors(target.relid, NoLock, NULL)
+			   : list_make1_oid(target.relid);
+}
+
+/* As in VACUUM, a partition that is gone or has no heap of its own is passed over in silence. */
+static bool
+has_storage(Oid relid, Target *target)
+{
+	return target_describe(relid, target) && target->relkind != RELKIND_PARTITIONED_TABLE &&
+		   target->relkind != RELKIND_FOREIGN_TABLE;
+}
+
+/*
+ * Lock and open a heap, or return NULL if it is gone or no longer for us to
+ * trim.  The user's rights are those to "table", which differs for TOAST.
+ */
+static Relation
+open_heap(Oid relid, Oid table, LOCKMODE mode)
+{
+	Relation rel = try_relation_open(relid, mode);
+
+	if (rel == NULL || (is_plain_heap(rel) && !RELATION_IS_OTHER_TEMP(rel) &&
+						compat_may_vacuum(table, rel->rd_rel->relisshared)))
+		return rel;
+	relation_close(rel, mode);
+	return NULL;
 }
 
 static void
-trim_heap(Oid relid, Oid rights_relid, bool notify, TrimTotals *totals)
+report(Relation rel, const TrimResult *result)
 {
-	static const TrimOptions options = {.patience = PATIENCE_QUEUE, .next_transaction = SPI_commit};
-	TrimResult result;
+	const char *name = RelationGetRelationName(rel);
+	const char *why = result->empty_pages == 0 ? explain_no_tail(rel) : NULL;
 
-	trim_relation(relid, rights_relid, &options, &result);
-	if (!result.found)
-	{
-		result.stop_reason = "a table was dropped or altered meanwhile";
-		if (notify)
-			ereport(NOTICE,
-					(errmsg("did not trim relation %u because %s", relid, result.stop_reason)));
-	}
-	else if (notify && (relid == rights_relid || result.pages_before > 0))
-		report(&result);
+	ereport(NOTICE, (errmsg("trimmed \"%s\" from %u to %u pages", name, result->pages_before,
+							result->pages_after),
+					 why != NULL ? errdetail("Nothing was given back because %s.", why)
+								 : trim_errdetail_locks(result)));
+	if (result->stop_reason != NULL)
+		ereport(NOTICE, (errmsg("stopped trimming \"%s\" because %s", name, result->stop_reason)));
+}
 
-	totals->pages_before += result.pages_before;
-	totals->pages_after += result.pages_after;
-	totals->steps += result.steps;
-	totals->lock_time += result.lock_time;
-	totals->longest_lock_time = Max(totals->longest_lock_time, result.longest_lock_time);
+static void
+add_to_totals(TrimTotals *totals, const TrimResult *result)
+{
+	totals->pages_before += result->pages_before;
+	totals->pages_after += result->pages_after;
+	totals->steps += result->steps;
+	totals->lock_time += result->lock_time;
+	totals->longest_lock_time = Max(totals->longest_lock_time, result->longest_lock_time);
 	if (totals->stop_reason == NULL)
-		totals->stop_reason = result.stop_reason;
+		totals->stop_reason = result->stop_reason;
+}
+
+/* Trim a heap in a new transaction, and return its TOAST table as of then. */
+static Oid
+trim_in_transaction(Oid relid, Oid table, bool notify, TrimTotals *totals)
+{
+	static const TrimOptions options = {.path = PATH_TRIM};
+	TrimResult result = {.stop_reason = "a table was dropped or altered meanwhile"};
+	Oid toast = InvalidOid;
+	Relation rel;
+
+	SPI_commit();
+	vacuum_imitate_transaction();
+
+	/* A wait for a synchronous standby would swallow a cancel, and no row depends on this commit. */
+	if (synchronous_commit > SYNCHRONOUS_COMMIT_LOCAL_FLUSH)
+		(void) set_config_option("synchronous_commit", "local", PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_LOCAL, true, 0, false);
+
+	/* Queueing for this lock holds up no reader or writer, and makes an autovacuum give way. */
+	rel = open_heap(relid, table, ShareUpdateExclusiveLock);
+	if (rel != NULL)
+	{
+		trim_heap(rel, &options, &result);
+		if (notify && (relid == table || result.pages_before > 0))
+			report(rel, &result);
+		toast = rel->rd_rel->reltoastrelid;
+		relation_close(rel, NoLock);
+	}
+	else if (notify)
+		ereport(NOTICE, (errmsg("did not trim relation %u because %s", relid, result.stop_reason)));
+	add_to_totals(totals, &result);
+	return toast;
 }
 
 static void
 trim_table(Oid relid, bool notify, TrimTotals *totals)
 {
 	Target target;
+	Oid toast;
 
-	/* As in VACUUM, a partition without a heap of its own is passed over in silence. */
-	if (!target_describe(relid, &target) || target.relkind == RELKIND_PARTITIONED_TABLE ||
-		target.relkind == RELKIND_FOREIGN_TABLE)
+	if (!has_storage(relid, &target))
 		return;
 	if (!check_target(&target, WARNING))
 	{
 		totals->stop_reason = "a partition could not be trimmed";
 		return;
 	}
-	trim_heap(relid, relid, notify, totals);
-
-	/* Look again: a rewrite since we last did would have replaced the TOAST table. */
-	if (target_describe(relid, &target) && OidIsValid(target.toast))
-		trim_heap(target.toast, relid, notify, totals);
+	toast = trim_in_transaction(relid, relid, notify, totals);
+	if (OidIsValid(toast))
+		(void) trim_in_transaction(toast, relid, notify, totals);
 }
 
 static TrimTotals
 trim_argument(FunctionCallInfo fcinfo, bool notify)
 {
 	TrimTotals totals = {0};
-	Target target;
 	List *relids;
 	ListCell *cell;
 
 	check_circumstances(fcinfo);
-	if (!target_describe(PG_GETARG_OID(0), &target))
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
-						errmsg("relation with OID %u does not exist", PG_GETARG_OID(0))));
-	(void) check_target(&target, ERROR);
+	relids = tables_of_argument(fcinfo);
 
 	/* This puts us in a memory context that survives commits. */
 	if (SPI_connect_ext(SPI_OPT_NONATOMIC) != SPI_OK_CONNECT)
 		elog(ERROR, "SPI_connect_ext failed");
-	relids = target.relkind == RELKIND_PARTITIONED_TABLE
-				 ? find_all_inheritors(target.relid, NoLock, NULL)
-				 : list_make1_oid(target.relid);
-
-	/* Shed the caller's snapshot, locks and pins. */
-	SPI_commit();
+	relids = list_copy(relids);
 	foreach(cell, relids)
 		trim_table(lfirst_oid(cell), notify, &totals);
+
+	/* The caller must not go on in a transaction that passes for a VACUUM's. */
+	SPI_commit();
 	SPI_finish();
 	return totals;
 }
@@ -203,4 +258,57 @@ fastdrop_trim_report(PG_FUNCTION_ARGS)
 	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE)
 		elog(ERROR, "return type must be a row type");
 	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(columns, values, nulls)));
+}
+
+/* Add a heap's row to the preview, and return its TOAST table. */
+static Oid
+preview_heap(const ReturnSetInfo *preview, Oid relid, Oid table)
+{
+	Relation rel = open_heap(relid, table, AccessShareLock);
+	Datum values[4] = {ObjectIdGetDatum(relid)};
+	bool nulls[lengthof(values)] = {false};
+	Tail tail;
+	Oid toast;
+
+	if (rel == NULL)
+		return InvalidOid;
+	tail_begin(&tail, rel);
+	tail_find(&tail, NULL);
+	values[1] = Int64GetDatum(tail.scanned_end);
+	values[2] = Int64GetDatum(tail_length(&tail));
+	nulls[3] = tail_length(&tail) > 0;
+	if (!nulls[3])
+		values[3] = CStringGetTextDatum(explain_no_tail(rel));
+	tuplestore_putvalues(preview->setResult, preview->setDesc, values, nulls);
+	tail_end(&tail);
+
+	toast = rel->rd_rel->reltoastrelid;
+	relation_close(rel, AccessShareLock);
+	return toast;
+}
+
+/* What a trim would give back just now.  This takes only the locks of a query. */
+Datum
+fastdrop_trim_preview(PG_FUNCTION_ARGS)
+{
+	const ReturnSetInfo *preview = (ReturnSetInfo *) fcinfo->resultinfo;
+	ListCell *cell;
+	List *relids;
+
+	require_preloaded();
+	PreventCommandDuringRecovery("fastdrop.trim_preview()");
+	relids = tables_of_argument(fcinfo);
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, relids)
+	{
+		Target target;
+		Oid toast;
+
+		if (!has_storage(lfirst_oid(cell), &target) || !check_target(&target, WARNING))
+			continue;
+		toast = preview_heap(preview, target.relid, target.relid);
+		if (OidIsValid(toast))
+			(void) preview_heap(preview, toast, target.relid);
+	}
+	return (Datum) 0;
 }

@@ -1,229 +1,210 @@
 /*
  * vacuum.c
- *		Plain VACUUM, with our trim in place of its truncation.
+ *		The VACUUM statement, with our trim in place of its truncation.
  *
- * The tables are taken in groups, and each group in three parts.  The server
- * vacuums, with truncation off, and raises every error and warning.  We trim.
- * Then the server analyzes if that was asked for, so that its sample is not
- * spent on empty pages.
+ * The server runs the statement, with its own list of tables, rights, warnings,
+ * locks and ANALYZE.  We keep it from truncating, and trim each heap just before
+ * that heap's transaction commits; see vacuum_heap.c.
  *
- * Whenever we could not trim a table that the server might truncate, the
- * statement goes to the server untouched.
+ * The plain way to keep it from truncating is to add "TRUNCATE false".  That
+ * option must never reach another extension, which might send it to other
+ * servers or have storage of its own to truncate.  So behind another utility
+ * hook, or beside another table access method, the statement stays as it is and
+ * the heaps are masked instead; see vacuum_ahead.c.
+ *
+ * We read the options and names only at the statement's first commit.  By then
+ * the server has accepted them, so every error about them is its own.
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_am.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
+#include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
+#include "paths/autovacuum.h"
 #include "paths/targets.h"
 #include "paths/vacuum.h"
-#include "path_table.h"
-#include "trim/trim.h"
+#include "paths/vacuum_ahead.h"
+#include "paths/vacuum_heap.h"
+#include "paths/vacuum_replay.h"
+#include "stats.h"
+#include "trim/explain.h"
 
-/*
- * A group ends when it has this many pages, so that a large table is finished
- * before the next is begun.  Small tables share a group because each call of
- * the server costs a new ring of buffers and a scan of pg_class.
- */
-#define GROUP_PAGES 16384
-#define GROUP_PAGES_PER_CATALOG_PAGE 8
+#define REASON_OTHER_AM "another table access method is installed"
+#define REASON_UNSEEN "another extension ran the VACUUM"
 
+typedef struct Vacuum
+{
+	const VacuumStmt *stmt; /* as the user wrote it */
+	VacuumRules rules;
+	bool begun; /* has it committed once, so that the fields below are set? */
+	bool truncate;
+	bool verbose;
+	bool process_main;
+	bool process_toast;
+	bool toast_is_next; /* has the last heap a TOAST table that the server will try now? */
+} Vacuum;
+
+static Vacuum *current_vacuum = NULL;
+
+/* Is this a transaction of ours that only passes for a VACUUM's? */
+static bool imitating = false;
+
+/* The last of a name counts, as in ExecVacuum(). */
 static bool
-option_is(const DefElem *option, const char *name)
+read_option(const VacuumStmt *stmt, const char *name, bool value)
 {
-	return strcmp(option->defname, name) == 0;
-}
-
-/* The server rejects options that it does not know, and the last of a name counts. */
-static void
-read_options(Vacuum *vacuum, const VacuumStmt *stmt)
-{
-	const struct
-	{
-		const char *name;
-		bool *value;
-	} flags[] = {
-		{"verbose", &vacuum->verbose},
-		{"skip_locked", &vacuum->skip_locked},
-		{"analyze", &vacuum->analyze},
-		{"full", &vacuum->full},
-		{"process_main", &vacuum->process_main},
-		{"process_toast", &vacuum->process_toast},
-		{"only_database_stats", &vacuum->only_database_stats},
-		{"truncate", &vacuum->truncate},
-	};
 	ListCell *cell;
 
-	*vacuum = (Vacuum){.process_main = true, .process_toast = true, .truncate = true};
 	foreach(cell, stmt->options)
 	{
 		DefElem *option = lfirst_node(DefElem, cell);
 
-		for (size_t i = 0; i < lengthof(flags); i++)
-		{
-			if (option_is(option, flags[i].name))
-				*flags[i].value = defGetBoolean(option);
-		}
-		vacuum->truncate_given |= option_is(option, "truncate");
+		if (strcmp(option->defname, name) == 0)
+			value = defGetBoolean(option);
 	}
-}
-
-/* We are loaded first, so no hook stands between us and the server. */
-static void
-run_on_server(const UtilityCall *call, VacuumStmt *stmt)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	PlannedStmt pstmt = *call->pstmt;
-
-	pstmt.utilityStmt = (Node *) stmt;
-	standard_ProcessUtility(&pstmt, call->query, false, call->context, call->params,
-							call->environment, call->dest, call->completion);
-	MemoryContextSwitchTo(caller);
-}
-
-static DefElem *
-option_off(const char *name)
-{
-	return makeDefElem(pstrdup(name), (Node *) makeString(pstrdup("false")), -1);
+	return value;
 }
 
 static void
-vacuum_group(const UtilityCall *call, const VacuumStmt *original, List *group)
+look_ahead(const Vacuum *vacuum)
 {
-	VacuumStmt *stmt = makeNode(VacuumStmt);
+	/* An explicit TRUNCATE overrides a mask. */
+	bool mask = !vacuum->rules.option_added && !vacuum->rules.forced;
+	List *relids;
 	ListCell *cell;
 
-	stmt->is_vacuumcmd = true;
-	stmt->options = list_concat_copy(original->options,
-									 list_make2(option_off("truncate"), option_off("analyze")));
-	foreach(cell, group)
+	if (!mask && !FAILSAFE_IS_HIDDEN)
+		return;
+	relids = targets_of_vacuum(vacuum->stmt);
+	foreach(cell, relids)
 	{
-		const VacuumTable *table = lfirst(cell);
+		Target table;
+		Target toast;
 
-		if (table->for_server != NULL)
-			stmt->rels = lappend(stmt->rels, table->for_server);
+		if (!target_describe(lfirst_oid(cell), &table) || !table.permitted)
+			continue;
+		ahead_prepare(&table, mask);
+		if (target_describe(table.toast, &toast))
+			ahead_prepare(&toast, mask);
 	}
-	run_on_server(call, stmt);
 }
 
 static void
-next_transaction(void)
+begin_statement(Vacuum *vacuum)
 {
-	MemoryContext caller = CurrentMemoryContext;
+	const VacuumStmt *stmt = vacuum->stmt;
 
-	CommitTransactionCommand();
-	StartTransactionCommand();
-	MemoryContextSwitchTo(caller);
+	vacuum->begun = true;
+	vacuum->truncate = read_option(stmt, "truncate", true) && !read_option(stmt, "full", false) &&
+					   !read_option(stmt, "only_database_stats", false);
+	vacuum->rules.forced = read_option(stmt, "truncate", false);
+	vacuum->verbose = read_option(stmt, "verbose", false);
+	vacuum->process_main = read_option(stmt, "process_main", true);
+	vacuum->process_toast = read_option(stmt, "process_toast", true);
+	if (vacuum->truncate)
+		look_ahead(vacuum);
+}
+
+/* Scripts look for lazy_truncate_heap()'s wording of the first two messages. */
+static void
+report(Relation rel, const TrimResult *result, bool verbose)
+{
+	const char *name = RelationGetRelationName(rel);
+	int level = verbose ? INFO : DEBUG2;
+
+	if (result->pages_after < result->pages_before)
+		ereport(level, (errmsg("table \"%s\": truncated %u to %u pages", name, result->pages_before,
+							   result->pages_after)));
+	if (result->locked_out)
+		ereport(level, (errmsg("\"%s\": stopping truncate due to conflicting lock request", name)));
+	else if (result->stop_reason != NULL)
+		ereport(level, (errmsg("\"%s\": stopping truncate because %s", name, result->stop_reason)));
+	else if (verbose && result->steps == 0 && result->pages_before > 0)
+		ereport(INFO,
+				(errmsg("table \"%s\": no pages given back because %s", name,
+						result->empty_pages > 0 ? "the empty tail is too short to be worth the lock"
+												: explain_no_tail(rel))));
 }
 
 static void
-trim_heap(const Vacuum *vacuum, Oid relid, Oid rights_relid)
+finish_heap(Vacuum *vacuum)
 {
-	TrimOptions options = {
-		.patience = vacuum->skip_locked ? PATIENCE_NONE : PATIENCE_IF_TAIL,
-		.obey_vacuum_truncate = !vacuum->truncate_given,
-		.only_if_worthwhile = true,
-		.next_transaction = next_transaction,
-	};
-	int level = vacuum->verbose ? INFO : DEBUG2;
+	bool toast_turn = vacuum->toast_is_next;
+	Relation rel = vacuum_heap_open(PATH_TRIM, toast_turn);
 	TrimResult result;
 
-	CHECK_FOR_INTERRUPTS();
-	trim_relation(relid, rights_relid, &options, &result);
-
-	/* Scripts look for the server's wording of the first message. */
-	if (result.pages_after < result.pages_before)
-		ereport(level, (errmsg("table \"%s\": truncated %u to %u pages", NameStr(result.name),
-							   result.pages_before, result.pages_after)));
-	if (result.found && result.stop_reason != NULL)
-		ereport(level, (errmsg("\"%s\": stopping truncate because %s", NameStr(result.name),
-							   result.stop_reason)));
-}
-
-static void
-trim_group(const Vacuum *vacuum, List *group)
-{
-	ListCell *cell;
-
-	next_transaction();
-	foreach(cell, group)
-	{
-		const VacuumTable *table = lfirst(cell);
-		Target target;
-
-		if (table->trim_main)
-			trim_heap(vacuum, table->relid, table->relid);
-		if (table->trim_toast && target_describe(table->relid, &target) && OidIsValid(target.toast))
-			trim_heap(vacuum, target.toast, table->relid);
-	}
-}
-
-/* Tables go by OID and without a name, so that the server does not warn about one twice. */
-static void
-analyze_group(const UtilityCall *call, const VacuumStmt *original, List *group)
-{
-	VacuumStmt *stmt = makeNode(VacuumStmt);
-	ListCell *cell;
-
-	foreach(cell, group)
-	{
-		const VacuumTable *table = lfirst(cell);
-
-		if (table->analyze)
-			stmt->rels =
-				lappend(stmt->rels, makeVacuumRelation(NULL, table->relid, table->columns));
-	}
-
-	/* An empty list would mean the whole database. */
-	if (stmt->rels == NIL)
+	vacuum->toast_is_next =
+		rel != NULL && vacuum->process_toast && OidIsValid(rel->rd_rel->reltoastrelid);
+	if (rel == NULL)
 		return;
-
-	foreach(cell, original->options)
-	{
-		DefElem *option = lfirst_node(DefElem, cell);
-
-		if (option_is(option, "verbose") || option_is(option, "skip_locked") ||
-			option_is(option, "buffer_usage_limit"))
-			stmt->options = lappend(stmt->options, option);
-	}
-
-	/* Given several tables, the server pops the snapshot and commits by itself. */
-	PushActiveSnapshot(GetTransactionSnapshot());
-	run_on_server(call, stmt);
-	if (ActiveSnapshotSet())
-		PopActiveSnapshot();
-	next_transaction();
+	if ((vacuum->process_main || toast_turn) && vacuum_heap_trim(rel, &vacuum->rules, &result))
+		report(rel, &result, vacuum->verbose);
+	RelationClose(rel);
 }
 
 static void
-run_in_groups(const UtilityCall *call, const Vacuum *vacuum, const VacuumStmt *stmt)
+before_commit(void)
 {
-	Target catalog = {0};
-	List *group = NIL;
-	int64 pages = 0;
-	ListCell *cell;
+	bool ends_vacuum = (MyProc->statusFlags & PROC_IN_VACUUM) != 0;
 
-	(void) target_describe(RelationRelationId, &catalog);
-	foreach(cell, vacuum->tables)
+	if (AmAutoVacuumWorkerProcess())
+		autovacuum_before_commit(ends_vacuum);
+	else if (current_vacuum == NULL)
 	{
-		VacuumTable *table = lfirst(cell);
-		const ListCell *next = lnext(vacuum->tables, cell);
-
-		group = lappend(group, table);
-		pages += table->pages;
-		if (next != NULL &&
-			(pages < Max(GROUP_PAGES, catalog.pages * GROUP_PAGES_PER_CATALOG_PAGE) ||
-			 ((const VacuumTable *) lfirst(next))->for_server == NULL))
-			continue;
-
-		vacuum_group(call, stmt, group);
-		trim_group(vacuum, group);
-		analyze_group(call, stmt, group);
-		list_free(group);
-		group = NIL;
-		pages = 0;
+		if (ends_vacuum && !imitating && path_is_active(PATH_TRIM))
+			count_fallback(PATH_TRIM, REASON_UNSEEN);
 	}
+	else if (!current_vacuum->begun)
+		begin_statement(current_vacuum);
+	else if (ends_vacuum && current_vacuum->truncate)
+		finish_heap(current_vacuum);
+}
+
+static void
+transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT)
+		before_commit();
+	else
+		imitating = false;
+	if (event == XACT_EVENT_ABORT)
+		ahead_forget_all();
+}
+
+static bool
+other_access_method_exists(void)
+{
+	Relation catalog = table_open(AccessMethodRelationId, AccessShareLock);
+	TableScanDesc scan = table_beginscan_catalog(catalog, 0, NULL);
+	bool found = false;
+	HeapTuple tuple;
+
+	while (!found && (tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Form_pg_am method = (Form_pg_am) GETSTRUCT(tuple);
+
+		found = method->amtype == AMTYPE_TABLE && method->amhandler != F_HEAP_TABLEAM_HANDLER;
+	}
+	table_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return found;
+}
+
+static PlannedStmt *
+without_truncation(const PlannedStmt *original)
+{
+	PlannedStmt *copy = (PlannedStmt *) copyObjectImpl(original);
+	VacuumStmt *stmt = castNode(VacuumStmt, copy->utilityStmt);
+
+	stmt->options = lappend(
+		stmt->options, makeDefElem(pstrdup("truncate"), (Node *) makeString(pstrdup("false")), -1));
+	return copy;
 }
 
 /* Run the statement and return true, or return false having changed nothing. */
@@ -231,33 +212,62 @@ bool
 vacuum_statement(const UtilityCall *call)
 {
 	VacuumStmt *stmt = castNode(VacuumStmt, call->pstmt->utilityStmt);
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext memory;
-	Vacuum vacuum;
-	bool taken;
+	Vacuum vacuum = {.rules.path = PATH_TRIM};
+	UtilityCall onward = *call;
+	MemoryContext caller;
 
-	/* Anywhere but at the top of a transaction of its own, VACUUM is an error. */
-	if (!stmt->is_vacuumcmd || !path_is_active(PATH_TRIM) ||
-		call->context != PROCESS_UTILITY_TOPLEVEL || IsTransactionBlock() || RecoveryInProgress() ||
-		compat_old_snapshots_need_pages())
-		return false;
-	read_options(&vacuum, stmt);
-	if (vacuum.full || !vacuum.truncate || vacuum.only_database_stats)
+	/* Below the top level VACUUM is an error. */
+	if (!stmt->is_vacuumcmd || call->context != PROCESS_UTILITY_TOPLEVEL ||
+		current_vacuum != NULL || !path_is_active(PATH_TRIM))
 		return false;
 
-	/* The portal's context outlives the transactions, and goes with it on an error. */
-	memory = AllocSetContextCreate(PortalContext, "pg_fastdrop vacuum", ALLOCSET_DEFAULT_SIZES);
-	MemoryContextSwitchTo(memory);
-	stmt = copyObject(stmt);
-	taken = vacuum_list_tables(&vacuum, stmt);
-	if (taken)
-		run_in_groups(call, &vacuum, stmt);
-	MemoryContextSwitchTo(taken ? CurTransactionContext : caller);
-	MemoryContextDelete(memory);
-	return taken;
+	if (!fastdrop_loaded_first)
+		vacuum.rules.unmasked_reason = REASON_NOT_FIRST;
+	else if (other_access_method_exists())
+		vacuum.rules.unmasked_reason = REASON_OTHER_AM;
+	else
+		vacuum.rules.option_added = true;
+
+	/* The portal's context outlives the transactions.  Other hooks may scribble on the statement. */
+	caller = MemoryContextSwitchTo(PortalContext);
+	vacuum.stmt = copyObject(stmt);
+	if (vacuum.rules.option_added)
+		onward.pstmt = without_truncation(call->pstmt);
+	MemoryContextSwitchTo(caller);
+
+	PG_TRY();
+	{
+		current_vacuum = &vacuum;
+		utility_pass_on(&onward);
+	}
+	PG_FINALLY();
+	{
+		current_vacuum = NULL;
+	}
+	PG_END_TRY();
+	ahead_forget_all();
+	return true;
+}
+
+/*
+ * Mark a new transaction as vacuum_rel() does.  Its ID and snapshots then hold
+ * back no clean-up, and CREATE INDEX CONCURRENTLY does not wait for it, which
+ * would be a deadlock if it waits for that command's table.  It must read
+ * nothing but catalogs, and write no rows.
+ */
+void
+vacuum_imitate_transaction(void)
+{
+	imitating = true;
+	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
+	MyProc->statusFlags |= PROC_IN_VACUUM;
+	ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags;
+	LWLockRelease(ProcArrayLock);
 }
 
 void
 vacuum_install(void)
 {
+	RegisterXactCallback(transaction_event, NULL);
+	vacuum_replay_install();
 }

@@ -10,6 +10,7 @@
 #include "storage/shmem.h"
 #include "storage/spin.h"
 #include "utils/builtins.h"
+#include "utils/tuplestore.h"
 
 #include "compat/files.h"
 #include "settings.h"

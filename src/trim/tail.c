@@ -4,28 +4,37 @@
  *
  * The first pass reads the tail while others use the table.  The second, under
  * the exclusive lock, has to know which pages were written in between, and the
- * visibility map can tell it.  A writer clears a page's bit, and only VACUUM and
- * COPY FREEZE set one.  The ShareUpdateExclusiveLock that the caller holds from
- * the first pass to the last keeps both of those out.
+ * visibility map can tell it.  A writer clears a page's bit, and up to version
+ * 18 only VACUUM and COPY FREEZE set one.  The ShareUpdateExclusiveLock that the
+ * caller holds from the first pass to the last keeps both of those out.
  *
  * But a writer clears the bit only if the page itself is marked all-visible,
  * and the map can be stale.  So we trust the map only for a page that we saw
  * both empty and marked.  Every other page is read again.
+ *
+ * From 19 any query may set the bit again.  That stamps the map's page with a
+ * new LSN, so there we also need the LSN to be from before the first pass.  An
+ * unlogged table has no LSNs, and all of its tail is read again.
+ *
+ * Both passes go strictly backwards, like count_nondeletable_pages(), and so
+ * never read a page below the last row.  The kernel is asked to read ahead.
  */
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "utils/memutils.h"
 
 #include "probe.h"
-#include "stats.h"
+#include "storage/truncate.h"
 #include "trim/oscache.h"
 #include "trim/tail.h"
 
-/* Chunks start at one page, so that a table with no tail costs one read. */
+/* Chunks start at one page, so that little is read ahead of a short tail. */
 #define CHUNK_GROWTH 4
 #define MAX_CHUNK_BLOCKS (32 * 1024 * 1024 / BLCKSZ)
 
-#define BLOCKS_BETWEEN_CLOCK_CHECKS 32
+/* The second pass looks at the clock, and reads ahead, once for so many reads. */
+#define RECHECK_BATCH_BLOCKS 32
 
 typedef struct PageState
 {
@@ -56,10 +65,56 @@ inspect_page(Buffer buffer)
 	return state;
 }
 
-static bool
-map_says_all_visible(Relation rel, BlockNumber block, Buffer *map)
+static PageState
+read_page(const Tail *tail, BlockNumber block)
 {
-	return (visibilitymap_get_status(rel, block, map) & VISIBILITYMAP_ALL_VISIBLE) != 0;
+	return inspect_page(ReadBufferExtended(tail->rel, MAIN_FORKNUM, block, RBM_NORMAL, tail->ring));
+}
+
+/* Pins the block's page of the map in *map, if there is one. */
+static bool
+map_says_all_visible(const Tail *tail, BlockNumber block, Buffer *map)
+{
+	return (visibilitymap_get_status(tail->rel, block, map) & VISIBILITYMAP_ALL_VISIBLE) != 0;
+}
+
+static void
+release_map(Buffer map)
+{
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
+}
+
+static XLogRecPtr
+map_lsn(Buffer map)
+{
+	XLogRecPtr lsn;
+
+	LockBuffer(map, BUFFER_LOCK_SHARE);
+	lsn = BufferGetLSNAtomic(map);
+	LockBuffer(map, BUFFER_LOCK_UNLOCK);
+	return lsn;
+}
+
+/* Can a query of another session set a bit behind our back? */
+static bool
+others_can_set_bits(const Tail *tail)
+{
+	return QUERIES_SET_MAP_BITS && !RelationUsesLocalBuffers(tail->rel);
+}
+
+/* Is it certain that no bit on this page of the map was set since the first pass began? */
+static bool
+no_bit_was_set(const Tail *tail, Buffer map)
+{
+	XLogRecPtr lsn;
+
+	if (!others_can_set_bits(tail))
+		return true;
+	if (!RelationNeedsWAL(tail->rel) || !BufferIsValid(map))
+		return false;
+	lsn = map_lsn(map);
+	return lsn <= tail->scan_lsn || lsn == tail->cut_lsn;
 }
 
 static void
@@ -70,7 +125,8 @@ make_room_for(Tail *tail, BlockNumber first)
 
 	if (needed <= tail->trusted_size)
 		return;
-	tail->trusted = tail->trusted == NULL ? palloc(size) : repalloc(tail->trusted, size);
+	tail->trusted = tail->trusted == NULL ? MemoryContextAlloc(tail->memory, size)
+										  : repalloc(tail->trusted, size);
 	memset(tail->trusted + tail->trusted_size, 0, size - tail->trusted_size);
 	tail->trusted_size = size;
 }
@@ -92,86 +148,103 @@ is_trusted(const Tail *tail, BlockNumber block)
 		   (tail->trusted[bit / BITS_PER_BYTE] & (1 << (bit % BITS_PER_BYTE))) != 0;
 }
 
-/* Read the blocks from "first" up to the tail found so far, forwards, and extend it. */
-static void
-scan_chunk(Tail *tail, Relation rel, BufferAccessStrategy ring, BlockNumber first)
+/*
+ * Extend the tail back to block "first", or to a page in use.  Returns whether
+ * the kernel's copies of what was added are of no more use: the second pass
+ * should not need them, and they are older than the last checkpoint, so the
+ * kernel would not write out what is about to go.
+ */
+static bool
+scan_chunk(Tail *tail, BlockNumber first)
 {
-	BlockNumber end = tail->start;
-	BlockNumber start = first;
 	XLogRecPtr checkpoint = GetRedoRecPtr();
-	bool evictable = RelationNeedsWAL(rel);
+	bool evictable = RelationNeedsWAL(tail->rel);
 	Buffer map = InvalidBuffer;
-	BlockReader reader;
 
 	make_room_for(tail, first);
-	compat_reader_begin(&reader, rel, ring, first, end);
-
-	/* That may have read a catalog, and a snapshot would hold back other tables' clean-up. */
-	InvalidateCatalogSnapshot();
-
-	for (BlockNumber block = first; block < end; block++)
+	for (; tail->start > first; tail->start--)
 	{
+		BlockNumber block = tail->start - 1;
 		PageState page;
 
 		vacuum_delay_point(false);
-		page = inspect_page(compat_reader_next(&reader));
+		page = read_page(tail, block);
 		if (!page.empty)
-			start = block + 1;
-		if (page.empty && page.marked_all_visible && map_says_all_visible(rel, block, &map))
+			break;
+		if (page.marked_all_visible && map_says_all_visible(tail, block, &map))
 			set_trusted(tail, block);
 		else
 			evictable = false;
 		evictable = evictable && page.lsn <= checkpoint;
 	}
-	compat_reader_end(&reader);
-	if (BufferIsValid(map))
-		ReleaseBuffer(map);
-	tail->start = start;
-
-	/*
-	 * Freeing the kernel's copies is much of the cost of cutting a file, so do
-	 * it now.  Not if we have to read the pages again, and not if they changed
-	 * since the last checkpoint: the kernel would write out what is about to go.
-	 */
-	if (evictable)
-		oscache_evict(rel, first, end);
+	release_map(map);
+	return evictable;
 }
 
-/* Is the last page empty just now?  This needs only AccessShareLock, and proves nothing. */
+/* Is the page empty just now?  For most tables, asking that of the last is all that it takes. */
 bool
-tail_is_possible(Relation rel)
+tail_page_is_empty(Relation rel, BlockNumber block)
 {
-	BlockNumber nblocks = RelationGetNumberOfBlocks(rel);
-
-	return nblocks > 0 && inspect_page(ReadBuffer(rel, nblocks - 1)).empty;
+	return inspect_page(ReadBuffer(rel, block)).empty;
 }
 
-/* The first pass.  The bitmap is allocated in the current memory context. */
+/* Start with a tail of no pages.  It lives in the current memory context. */
 void
-tail_find(Tail *tail, Relation rel, BufferAccessStrategy ring, TrimProgress *progress)
+tail_begin(Tail *tail, Relation rel)
 {
 	BlockNumber nblocks = RelationGetNumberOfBlocks(rel);
-	BlockNumber chunk = 1;
 
-	*tail = (Tail){.start = nblocks, .scanned_end = nblocks, .known_end = nblocks};
-	progress->pages_total = nblocks;
-	progress_publish(progress);
+	*tail = (Tail){
+		.rel = rel,
+		.memory = CurrentMemoryContext,
+		.ring = GetAccessStrategy(BAS_VACUUM),
+		.start = nblocks,
+		.scanned_end = nblocks,
+		.known_end = nblocks,
+		.scan_lsn = GetXLogInsertRecPtr(),
+	};
+}
+
+/*
+ * The first pass.  Without "progress" it only measures the tail, and nothing is
+ * made ready for a cut.  After an error, what it had found so far still holds.
+ */
+void
+tail_find(Tail *tail, TrimProgress *progress)
+{
+	BlockNumber chunk = 1;
+	BlockNumber prefetched = tail->start;
 
 	while (tail->start > 0)
 	{
-		BlockNumber first = tail->start - Min(chunk, tail->start);
+		BlockNumber end = tail->start;
+		BlockNumber first = end - Min(chunk, end);
+		BlockNumber ahead = first - Min(chunk, first);
+		bool evictable;
 
 		/* Once the tail is known to be long, have the next chunk read while we go through this one. */
-		chunk = Min(chunk * CHUNK_GROWTH, MAX_CHUNK_BLOCKS);
-		if (tail->start - first == MAX_CHUNK_BLOCKS)
-			oscache_prefetch(rel, first - Min(chunk, first), first);
+		if (chunk > 1)
+			oscache_prefetch(tail->rel, first, prefetched);
+		prefetched = first;
+		if (chunk == MAX_CHUNK_BLOCKS)
+		{
+			oscache_prefetch(tail->rel, ahead, first);
+			prefetched = ahead;
+		}
 
-		scan_chunk(tail, rel, ring, first);
-		progress->pages_scanned = nblocks - first;
-		progress_publish(progress);
-		probe("trim-after-chunk");
+		evictable = scan_chunk(tail, first);
+		if (progress != NULL)
+		{
+			/* Freeing the kernel's copies is much of the cost of cutting a file, so do it now. */
+			if (evictable)
+				oscache_evict(tail->rel, tail->start, end);
+			progress->pages_scanned = tail->scanned_end - Max(tail->start, first + 1) + 1;
+			progress_publish(progress);
+			probe("trim-after-chunk");
+		}
 		if (tail->start > first)
 			break;
+		chunk = Min(chunk * CHUNK_GROWTH, MAX_CHUNK_BLOCKS);
 	}
 }
 
@@ -182,8 +255,8 @@ tail_find(Tail *tail, Relation rel, BufferAccessStrategy ring, TrimProgress *pro
  * pages for the given time, unless that is 0.
  */
 BlockNumber
-tail_recheck(const Tail *tail, Relation rel, BufferAccessStrategy ring, BlockNumber end,
-			 BlockNumber goal, double milliseconds, bool *met_rows)
+tail_recheck(const Tail *tail, BlockNumber end, BlockNumber goal, double milliseconds,
+			 bool *met_rows)
 {
 	Buffer map = InvalidBuffer;
 	uint32 reads = 0;
@@ -194,15 +267,19 @@ tail_recheck(const Tail *tail, Relation rel, BufferAccessStrategy ring, BlockNum
 	{
 		BlockNumber block = end - 1;
 
-		if (is_trusted(tail, block) && map_says_all_visible(rel, block, &map))
+		if (is_trusted(tail, block) && map_says_all_visible(tail, block, &map) &&
+			no_bit_was_set(tail, map))
 			continue;
 
 		/* No cost delay here, since others are waiting for the lock. */
 		CHECK_FOR_INTERRUPTS();
-		if (++reads % BLOCKS_BETWEEN_CLOCK_CHECKS == 0 && milliseconds > 0 &&
-			milliseconds_since(started) > milliseconds)
-			break;
-		if (!inspect_page(ReadBufferExtended(rel, MAIN_FORKNUM, block, RBM_NORMAL, ring)).empty)
+		if (++reads % RECHECK_BATCH_BLOCKS == 0)
+		{
+			if (milliseconds > 0 && milliseconds_since(started) > milliseconds)
+				break;
+			oscache_prefetch(tail->rel, end - Min(end - goal, RECHECK_BATCH_BLOCKS), end);
+		}
+		if (!read_page(tail, block).empty)
 		{
 			*met_rows = true;
 			break;
@@ -210,7 +287,34 @@ tail_recheck(const Tail *tail, Relation rel, BufferAccessStrategy ring, BlockNum
 	}
 
 	/* A pin of our own would block the discard. */
-	if (BufferIsValid(map))
-		ReleaseBuffer(map);
+	release_map(map);
 	return end;
+}
+
+/* Cut the heap down to a size that tail_recheck() returned under the same hold of the lock. */
+void
+tail_cut(Tail *tail, BlockNumber nblocks, Tally *tally)
+{
+	Buffer map = InvalidBuffer;
+	bool keep_trust = false;
+
+	/* The cut may stamp the map's last page, which must not pass for the work of a query. */
+	if (others_can_set_bits(tail) && nblocks > 0)
+	{
+		(void) map_says_all_visible(tail, nblocks - 1, &map);
+		keep_trust = no_bit_was_set(tail, map);
+	}
+	truncate_relation(tail->rel, nblocks, tally);
+	if (keep_trust)
+		tail->cut_lsn = map_lsn(map);
+	release_map(map);
+	tail->known_end = Min(tail->known_end, nblocks);
+}
+
+void
+tail_end(Tail *tail)
+{
+	FreeAccessStrategy(tail->ring);
+	if (tail->trusted != NULL)
+		pfree(tail->trusted);
 }

@@ -6,10 +6,15 @@
 #define FASTDROP_TAIL_H
 
 #include "compat/vacuum.h"
+#include "stats.h"
 #include "trim/progress.h"
 
 typedef struct Tail
 {
+	Relation rel;
+	MemoryContext memory;
+	BufferAccessStrategy ring;
+
 	/* Blocks from start to scanned_end were empty when we read them. */
 	BlockNumber start;
 	BlockNumber scanned_end;
@@ -20,12 +25,24 @@ typedef struct Tail
 	/* A bit for each block, counted back from scanned_end: will the map tell if it changes? */
 	uint8 *trusted;
 	Size trusted_size;
+
+	/* The end of the WAL before the first pass, and what our last cut stamped on the map. */
+	XLogRecPtr scan_lsn;
+	XLogRecPtr cut_lsn;
 } Tail;
 
-extern bool tail_is_possible(Relation rel);
-extern void tail_find(Tail *tail, Relation rel, BufferAccessStrategy ring, TrimProgress *progress);
-extern BlockNumber tail_recheck(const Tail *tail, Relation rel, BufferAccessStrategy ring,
-								BlockNumber end, BlockNumber goal, double milliseconds,
-								bool *met_rows);
+extern bool tail_page_is_empty(Relation rel, BlockNumber block);
+extern void tail_begin(Tail *tail, Relation rel);
+extern void tail_find(Tail *tail, TrimProgress *progress);
+extern BlockNumber tail_recheck(const Tail *tail, BlockNumber end, BlockNumber goal,
+								double milliseconds, bool *met_rows);
+extern void tail_cut(Tail *tail, BlockNumber nblocks, Tally *tally);
+extern void tail_end(Tail *tail);
+
+static inline BlockNumber
+tail_length(const Tail *tail)
+{
+	return tail->scanned_end - tail->start;
+}
 
 #endif /* FASTDROP_TAIL_H */

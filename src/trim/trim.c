@@ -2,32 +2,39 @@
  * trim.c
  *		Giving back one heap's empty tail, in short steps.
  *
- * A step is one hold of the exclusive lock, and a transaction of its own
- * because a standby releases the lock only when the transaction ends.  Within
- * a step the file is cut in slices, and the step ends as soon as somebody is
- * waiting, so a waiter is held up by one slice at most.
+ * A step is one hold of the exclusive lock.  Within a step the file is cut in
+ * slices, and the step ends as soon as somebody is waiting who could get in, so
+ * such a waiter is held up by one slice at most.
  *
- * What tail.c learned stays true only while we hold ShareUpdateExclusiveLock,
- * so we take that for the session.  An abort releases it, and loses the Tail.
+ * A standby does not hear of a lock's release, only of the end of the
+ * transaction that took it.  That suits us, because each time that it takes the
+ * lock anew it may cancel queries.  So the steps share a subtransaction, which is
+ * rolled back at the end, or after fastdrop.trim_standby_lock_time.  A rollback
+ * undoes neither a cut nor an update in place, and waits for no standby.
+ *
+ * What tail.c learned stays true only while the caller's transaction holds
+ * ShareUpdateExclusiveLock, so all of this happens within that transaction.
  */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "access/xlog.h"
 #include "storage/ipc.h"
-#include "utils/memutils.h"
+#include "storage/latch.h"
+#include "storage/standby.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
 
 #include "compat/process.h"
 #include "probe.h"
+#include "trim/locks.h"
 #include "trim/tail.h"
 #include "trim/trim.h"
-#include "storage/truncate.h"
 
-/* VACUUM truncates when it can free this many pages, or this fraction of the table. */
+/* The thresholds of should_attempt_truncation(): so many pages, or this fraction of the table. */
 #define WORTHWHILE_PAGES 1000
 #define WORTHWHILE_FRACTION 16
 
-/* We give up on a lock when VACUUM would, but look for a gap more often. */
+/* We give up on a lock when lazy_truncate_heap() would, but look for a gap more often. */
 #define LOCK_PATIENCE_MS 5000
 #define LOCK_RETRY_MS 2
 
@@ -35,16 +42,17 @@
 #define SLICES_PER_STEP 16
 #define MAX_SLICE_GROWTH 4
 
+/* After a step that held nobody up, the table stays free for this fraction of its length. */
+#define REST_FRACTION 10
+
 #define STOP_LOCKED "the table stayed locked by other sessions"
 #define STOP_ROWS "rows were written to the tail meanwhile"
 
 typedef struct Trim
 {
-	Oid relid;
+	Relation rel;
 	const TrimOptions *options;
 	TrimResult *result;
-	MemoryContext memory; /* outlives the transactions */
-	BufferAccessStrategy ring;
 	Tail tail;
 	TrimProgress progress;
 	Tally tally;
@@ -52,6 +60,13 @@ typedef struct Trim
 
 	BlockNumber slice_blocks;
 	double quickest_slice; /* milliseconds; close to the fixed cost of a cut */
+	double rest;		   /* milliseconds to leave the table free before the next step */
+
+	bool waiting; /* for the next step's lock */
+	instr_time waiting_since;
+
+	bool standby_locked;
+	instr_time standby_locked_at;
 } Trim;
 
 static void
@@ -63,19 +78,34 @@ pause_for(long milliseconds)
 	CHECK_FOR_INTERRUPTS();
 }
 
-/* Take the exclusive lock without joining its queue, where all who came later would wait behind us. */
 static bool
-lock_when_free(Oid relid)
+standby_is_due(const Trim *trim)
 {
-	instr_time started;
+	return trim->standby_locked &&
+		   milliseconds_since(trim->standby_locked_at) >= fastdrop_trim_standby_lock_time;
+}
 
-	INSTR_TIME_SET_CURRENT(started);
-	while (!ConditionalLockRelationOid(relid, AccessExclusiveLock))
+/*
+ * Take the exclusive lock without joining its queue, where all who came later
+ * would wait behind us.  Returns false on giving up, or to let the standby go.
+ */
+static bool
+lock_when_free(Trim *trim)
+{
+	while (!ConditionalLockRelation(trim->rel, AccessExclusiveLock))
 	{
-		if (milliseconds_since(started) >= LOCK_PATIENCE_MS)
+		if (milliseconds_since(trim->waiting_since) >= LOCK_PATIENCE_MS)
+		{
+			trim->result->stop_reason = STOP_LOCKED;
+			trim->result->locked_out = trim->done = true;
+		}
+		if (trim->done || standby_is_due(trim))
 			return false;
 		pause_for(LOCK_RETRY_MS);
 	}
+	if (!trim->standby_locked)
+		INSTR_TIME_SET_CURRENT(trim->standby_locked_at);
+	trim->standby_locked = true;
 	return true;
 }
 
@@ -110,9 +140,9 @@ resize_slice(Trim *trim, BlockNumber blocks, double elapsed)
 }
 
 static void
-cut_slice(Trim *trim, Relation rel)
+cut_slice(Trim *trim)
 {
-	BlockNumber size = RelationGetNumberOfBlocks(rel);
+	BlockNumber size = RelationGetNumberOfBlocks(trim->rel);
 	BlockNumber goal = Min(trim->tail.start, size);
 	BlockNumber cut;
 	bool met_rows = false;
@@ -122,28 +152,39 @@ cut_slice(Trim *trim, Relation rel)
 	if (fastdrop_trim_lock_time > 0 && size - goal > trim->slice_blocks)
 		goal = size - trim->slice_blocks;
 
-	cut = tail_recheck(&trim->tail, rel, trim->ring, size, goal, slice_time(trim), &met_rows);
+	cut = tail_recheck(&trim->tail, size, goal, slice_time(trim), &met_rows);
 	if (cut < size)
 	{
-		truncate_relation(rel, cut, &trim->tally);
+		tail_cut(&trim->tail, cut, &trim->tally);
 		trim->progress.pages_trimmed += size - cut;
 		progress_publish(&trim->progress);
 		resize_slice(trim, size - cut, milliseconds_since(started));
 	}
 
-	trim->tail.known_end = Min(trim->tail.known_end, cut);
 	trim->result->pages_after = cut;
 	trim->done = met_rows || cut <= trim->tail.start;
 	if (met_rows)
 		trim->result->stop_reason = STOP_ROWS;
 }
 
-/* Cut slices under the exclusive lock, and release it.  Returns how long others may have waited. */
-static double
-cut_slices(Trim *trim, Relation rel)
+static bool
+step_goes_on(const Trim *trim, Waiters waiters, double held)
+{
+	if (trim->done || waiters == WAITERS_READY)
+		return false;
+
+	/* Letting go would help nobody, and these waiters would keep us from the lock for good. */
+	if (waiters == WAITERS_SHUT_OUT && !LOCK_REQUESTS_PASS_WAITERS)
+		return true;
+	return held + slice_time(trim) < fastdrop_trim_lock_time;
+}
+
+/* Cut slices under the exclusive lock, and release it. */
+static void
+cut_slices(Trim *trim)
 {
 	instr_time locked_at;
-	bool waiters;
+	Waiters waiters;
 	double held;
 
 	INSTR_TIME_SET_CURRENT(locked_at);
@@ -153,193 +194,256 @@ cut_slices(Trim *trim, Relation rel)
 	do
 	{
 		CHECK_FOR_INTERRUPTS();
-		cut_slice(trim, rel);
-		waiters = LockHasWaitersRelation(rel, AccessExclusiveLock);
+		cut_slice(trim);
+		waiters = locks_waiters(trim->rel);
 		held = milliseconds_since(locked_at);
-	} while (!trim->done && !waiters && held + slice_time(trim) < fastdrop_trim_lock_time);
-
-	/* Not at commit, which may have to wait for a synchronous standby. */
-	UnlockRelationOid(trim->relid, AccessExclusiveLock);
+	} while (step_goes_on(trim, waiters, held));
+	UnlockRelation(trim->rel, AccessExclusiveLock);
 
 	trim->result->lock_time += held;
 	trim->result->longest_lock_time = Max(trim->result->longest_lock_time, held);
-	return waiters ? held : 0;
+
+	/* Those whom we held up get the table for as long as we had it. */
+	trim->rest = Min(held, fastdrop_trim_lock_time);
+	if (waiters != WAITERS_READY)
+		trim->rest /= REST_FRACTION;
 }
 
+/* Leave the table to others after a step, and start the clock on the wait for the next. */
 static void
-take_step(Trim *trim)
+rest_before_step(Trim *trim)
 {
-	Relation rel = relation_open(trim->relid, ShareUpdateExclusiveLock);
-	double obstructed = 0;
+	if (trim->result->steps > 0)
+		probe("trim-after-step");
+	if (trim->rest >= 1)
+		pause_for((long) trim->rest);
 
 	/* A cut flushes the WAL, so flush the backlog while nobody is kept waiting. */
-	if (RelationNeedsWAL(rel))
-		XLogFlush(GetXLogWriteRecPtr());
+	if (RelationNeedsWAL(trim->rel))
+	{
+		XLogRecPtr written = GetXLogWriteRecPtr();
 
+		XLogFlush(Max(written, XactLastRecEnd));
+	}
 	set_phase(trim, PHASE_WAITING);
 	probe("trim-before-lock");
-	if (lock_when_free(trim->relid))
+	INSTR_TIME_SET_CURRENT(trim->waiting_since);
+	trim->waiting = true;
+}
+
+/* The steps that a standby sees as one hold of the lock. */
+static void
+take_steps(Trim *trim)
+{
+	trim->standby_locked = false;
+	while (!trim->done && !standby_is_due(trim))
 	{
-		obstructed = cut_slices(trim, rel);
+		if (!trim->waiting)
+			rest_before_step(trim);
+		if (!lock_when_free(trim))
+			return;
+		trim->waiting = false;
+		cut_slices(trim);
 
 		/* Otherwise the planner would apply the old density of rows to the new size. */
-		compat_update_page_counts(rel, trim->result->pages_after);
+		compat_update_page_counts(trim->rel, trim->result->pages_after);
 	}
-	else
+}
+
+/*
+ * Run "work" in a subtransaction and roll that back, whatever happens.  Returns
+ * its error, if any.  An error must not leave by itself: the server would abort
+ * only the subtransaction, and it is in the middle of a commit.
+ */
+static ErrorData *
+run_and_roll_back(void (*work)(Trim *), Trim *trim)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	PG_TRY();
 	{
-		trim->result->stop_reason = STOP_LOCKED;
-		trim->done = true;
+		work(trim);
 	}
-	relation_close(rel, NoLock);
-
-	trim->options->next_transaction();
-	probe("trim-after-step");
-
-	/* Leave the table to those whom we held up for as long as we had it. */
-	if (!trim->done && obstructed >= 1)
-		pause_for((long) obstructed);
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(memory);
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	RollbackAndReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(memory);
+	CurrentResourceOwner = owner;
+	return error;
 }
 
-static bool
-tail_is_worthwhile(const Tail *tail)
+/*
+ * Tell other sessions and standbys now what this transaction has written to
+ * pg_class.  It was written in place and stays if we are cancelled, but older
+ * minor releases would send the invalidations only at a commit.
+ */
+static void
+announce_statistics(void)
 {
-	BlockNumber pages = tail->scanned_end - tail->start;
+	SharedInvalidationMessage *messages;
+	bool init_file;
+	int count;
 
-	return pages >= WORTHWHILE_PAGES || pages >= tail->scanned_end / WORTHWHILE_FRACTION;
+	/* A subtransaction cannot begin work while some are unprocessed. */
+	CommandCounterIncrement();
+	count = xactGetCommittedInvalidationMessages(&messages, &init_file);
+	if (count > 0)
+	{
+		if (XLogStandbyInfoActive())
+			LogStandbyInvalidations(count, messages, init_file);
+		if (init_file)
+			RelationCacheInitFilePreInvalidate();
+		SendSharedInvalidMessages(messages, count);
+		if (init_file)
+			RelationCacheInitFilePostInvalidate();
+	}
+
+	/* Our own copy must be current too, since the steps write most of it back. */
+	AcceptInvalidationMessages();
 }
 
-/* Find the tail of an open heap, and return whether to cut it. */
-static bool
-scan(Trim *trim, Relation rel)
+/* The rollback discarded any such invalidations for the steps' page counts. */
+static void
+announce_page_counts(Relation rel)
 {
-	MemoryContext caller = MemoryContextSwitchTo(trim->memory);
+	Relation catalog = RelationIdGetRelation(RelationRelationId);
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(RelationGetRelid(rel)));
 
-	trim->ring = GetAccessStrategy(BAS_VACUUM);
-	compat_start_cost_delay();
-	tail_find(&trim->tail, rel, trim->ring, &trim->progress);
-	VacuumCostActive = false;
-	MemoryContextSwitchTo(caller);
-
-	trim->result->found = true;
-	trim->result->name = rel->rd_rel->relname;
-	trim->result->pages_before = trim->result->pages_after = trim->tail.scanned_end;
-	return trim->tail.start < trim->tail.scanned_end &&
-		   (!trim->options->only_if_worthwhile || tail_is_worthwhile(&trim->tail));
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", RelationGetRelid(rel));
+	CacheInvalidateHeapTuple(catalog, tuple, NULL);
+	ReleaseSysCache(tuple);
+	RelationClose(catalog);
+	announce_statistics();
 }
 
 static void
-scan_and_cut(Trim *trim, Relation rel)
+cut_tail(Trim *trim)
 {
-	LockRelId lock = rel->rd_lockInfo.lockRelId;
-	bool worth_cutting = scan(trim, rel);
-
-	relation_close(rel, NoLock);
-	if (!worth_cutting)
-		return;
-
-	LockRelationIdForSession(&lock, ShareUpdateExclusiveLock);
-	trim->options->next_transaction();
 	probe("trim-after-scan");
 	while (!trim->done)
-		take_step(trim);
-	UnlockRelationIdForSession(&lock, ShareUpdateExclusiveLock);
+	{
+		ErrorData *error = run_and_roll_back(take_steps, trim);
+
+		if (trim->standby_locked)
+		{
+			/* A cancel can come between a cut and the end of its step. */
+			if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+				compat_update_page_counts(trim->rel, RelationGetNumberOfBlocks(trim->rel));
+			announce_page_counts(trim->rel);
+
+			/* The standby stays locked until the rollback's record reaches it. */
+			if (XLogStandbyInfoActive() && RelationNeedsWAL(trim->rel))
+				XLogFlush(XactLastRecEnd);
+		}
+		if (error != NULL)
+			ReThrowError(error);
+	}
+	probe("trim-after-step");
 }
 
 static bool
-may_have_tail(Oid relid)
+tail_is_worthwhile(const Trim *trim)
 {
-	Relation rel;
-	bool possible;
+	BlockNumber pages = tail_length(&trim->tail);
 
-	/* Whoever keeps even readers out is rewriting, emptying or dropping the table. */
-	if (!ConditionalLockRelationOid(relid, AccessShareLock))
-		return false;
-	rel = try_relation_open(relid, NoLock);
-	possible =
-		rel != NULL && is_plain_heap(rel) && !RELATION_IS_OTHER_TEMP(rel) && tail_is_possible(rel);
-	if (rel != NULL)
-		relation_close(rel, NoLock);
-	UnlockRelationOid(relid, AccessShareLock);
-	return possible;
-}
-
-/* Lock and open the relation, or return NULL if it is busy, gone or not for us to trim. */
-static Relation
-open_for_trim(const Trim *trim, Oid rights_relid)
-{
-	TrimPatience patience = trim->options->patience;
-	Relation rel;
-
-	/* Queueing for this lock holds up no reader or writer, and makes an autovacuum give way. */
-	if (!ConditionalLockRelationOid(trim->relid, ShareUpdateExclusiveLock))
-	{
-		if (patience == PATIENCE_NONE ||
-			(patience == PATIENCE_IF_TAIL && !may_have_tail(trim->relid)))
-			return NULL;
-
-		/*
-		 * The holder may be a CREATE INDEX CONCURRENTLY, which waits for every
-		 * transaction that it has seen with a snapshot, even a catalog snapshot.
-		 * So we wait in one that has never had any.
-		 */
-		trim->options->next_transaction();
-		LockRelationOid(trim->relid, ShareUpdateExclusiveLock);
-	}
-
-	/* The caller checked all this, but without the lock. */
-	rel = try_relation_open(trim->relid, NoLock);
-	if (rel == NULL)
-		return NULL;
-	if (is_plain_heap(rel) && !RELATION_IS_OTHER_TEMP(rel) &&
-		compat_may_vacuum(rights_relid, rel->rd_rel->relisshared) &&
-		(!trim->options->obey_vacuum_truncate || compat_vacuum_truncates(rel)))
-		return rel;
-	relation_close(rel, NoLock);
-	return NULL;
+	return pages > 0 && (!trim->options->in_vacuum || pages >= WORTHWHILE_PAGES ||
+						 pages >= trim->tail.scanned_end / WORTHWHILE_FRACTION);
 }
 
 static void
-clean_up(int code, Datum arg)
+scan(Trim *trim)
 {
-	VacuumCostActive = false;
+	tail_find(&trim->tail, &trim->progress);
+}
+
+static void
+find_and_cut(Trim *trim)
+{
+	ErrorData *error;
+
+	announce_statistics();
+	tail_begin(&trim->tail, trim->rel);
+	trim->progress.pages_total = trim->tail.scanned_end;
+	set_phase(trim, PHASE_SCANNING);
+	if (!trim->options->in_vacuum)
+		compat_start_cost_delay();
+	error = run_and_roll_back(scan, trim);
+
+	/* The server does not go through a tail that is too short, so it may not meet this damage. */
+	if (error != NULL && error->sqlerrcode == ERRCODE_DATA_CORRUPTED && trim->options->in_vacuum &&
+		!tail_is_worthwhile(trim))
+		tally_fallback(&trim->tally, "a page near the end of a table is damaged");
+	else if (error != NULL)
+		ReThrowError(error);
+
+	trim->result->pages_before = trim->result->pages_after = trim->tail.scanned_end;
+	trim->result->empty_pages = tail_length(&trim->tail);
+	if (tail_is_worthwhile(trim))
+		cut_tail(trim);
+	tail_end(&trim->tail);
+}
+
+/* This also runs on an error and when the process is terminated. */
+static void
+finish(int code, Datum arg)
+{
+	const Trim *trim = (const Trim *) DatumGetPointer(arg);
+
+	if (!trim->options->in_vacuum)
+		VacuumCostActive = false;
 	progress_clear();
 }
 
 /*
- * Trim one heap, on the strength of the user's rights to rights_relid, which
- * differs for a TOAST table.  The caller's transaction must hold nothing that
- * it needs, because this returns in a new one.
+ * Trim a plain heap.  The caller holds its ShareUpdateExclusiveLock, at the top
+ * level of a transaction that is marked as a VACUUM's and has no snapshot.
  */
 void
-trim_relation(Oid relid, Oid rights_relid, const TrimOptions *options, TrimResult *result)
+trim_heap(Relation rel, const TrimOptions *options, TrimResult *result)
 {
 	Trim trim = {
-		.relid = relid,
+		.rel = rel,
 		.options = options,
 		.result = result,
-		.progress = {.relid = relid, .phase = PHASE_SCANNING},
+		.progress = {.relid = RelationGetRelid(rel)},
 		.slice_blocks = FIRST_SLICE_BLOCKS,
 	};
-	Relation rel;
+	BlockNumber nblocks = RelationGetNumberOfBlocks(rel);
 
-	*result = (TrimResult){0};
+	*result = (TrimResult){.pages_before = nblocks, .pages_after = nblocks};
 	tally_begin(&trim.tally);
-	rel = open_for_trim(&trim, rights_relid);
-	if (rel != NULL)
+	if (nblocks > 0 && tail_page_is_empty(rel, nblocks - 1))
 	{
-		trim.memory =
-			AllocSetContextCreate(PortalContext, "pg_fastdrop trim", ALLOCSET_SMALL_SIZES);
-		PG_ENSURE_ERROR_CLEANUP(clean_up, 0);
-		scan_and_cut(&trim, rel);
-		PG_END_ENSURE_ERROR_CLEANUP(clean_up, 0);
-		clean_up(0, 0);
-		MemoryContextDelete(trim.memory);
-
-		if (trim.progress.pages_trimmed > 0)
-			trim.tally.counts.relations++;
-		else
-			trim.tally.counts.skipped++;
-		tally_publish(&trim.tally, PATH_TRIM);
+		PG_ENSURE_ERROR_CLEANUP(finish, PointerGetDatum(&trim));
+		find_and_cut(&trim);
+		PG_END_ENSURE_ERROR_CLEANUP(finish, PointerGetDatum(&trim));
+		finish(0, PointerGetDatum(&trim));
 	}
-	options->next_transaction();
+
+	if (trim.progress.pages_trimmed > 0)
+		trim.tally.counts.relations++;
+	else
+		trim.tally.counts.skipped++;
+	tally_publish(&trim.tally, options->path);
+}
+
+/* For use in ereport(). */
+int
+trim_errdetail_locks(const TrimResult *result)
+{
+	if (result->steps == 0)
+		return 0;
+	return errdetail_plural("Locked for %.1f ms, at most %.1f ms at a time, in %d step.",
+							"Locked for %.1f ms, at most %.1f ms at a time, in %d steps.",
+							result->steps, result->lock_time, result->longest_lock_time,
+							result->steps);
 }

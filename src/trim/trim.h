@@ -6,36 +6,29 @@
 #define FASTDROP_TRIM_H
 
 #include "compat/vacuum.h"
-
-/* How hard to try for the ShareUpdateExclusiveLock.  The exclusive lock is never queued for. */
-typedef enum TrimPatience
-{
-	PATIENCE_NONE,
-	PATIENCE_IF_TAIL, /* queue, unless the relation plainly has no empty tail */
-	PATIENCE_QUEUE
-} TrimPatience;
+#include "path_table.h"
 
 typedef struct TrimOptions
 {
-	TrimPatience patience;
-	bool obey_vacuum_truncate; /* the storage parameter and the setting */
-	bool only_if_worthwhile;   /* by VACUUM's thresholds */
-	void (*next_transaction)(void);
+	FastPath path; /* whose counters get the work */
+
+	/* Does the trim end a vacuum?  Then it keeps to VACUUM's thresholds and cost balance. */
+	bool in_vacuum;
 } TrimOptions;
 
 typedef struct TrimResult
 {
-	bool found; /* did we get to look at the relation? */
-	NameData name;
 	BlockNumber pages_before;
 	BlockNumber pages_after;
+	BlockNumber empty_pages; /* as the first pass found them */
 	int steps;
 	double lock_time; /* milliseconds */
 	double longest_lock_time;
-	const char *stop_reason; /* NULL if the whole tail is gone */
+	const char *stop_reason; /* NULL unless the cutting ended early */
+	bool locked_out;		 /* did it because we could not get the lock? */
 } TrimResult;
 
-extern void trim_relation(Oid relid, Oid rights_relid, const TrimOptions *options,
-						  TrimResult *result);
+extern void trim_heap(Relation rel, const TrimOptions *options, TrimResult *result);
+extern int trim_errdetail_locks(const TrimResult *result);
 
 #endif /* FASTDROP_TRIM_H */

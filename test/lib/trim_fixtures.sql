@@ -45,4 +45,6 @@ END $$;
 
 CREATE FUNCTION add_zero_pages(regclass, int) RETURNS void STRICT LANGUAGE C AS 'fastdrop_test';
 CREATE FUNCTION unmark_page(regclass, int) RETURNS void STRICT LANGUAGE C AS 'fastdrop_test';
+CREATE FUNCTION lock_for_vacuum(regclass) RETURNS void STRICT LANGUAGE C AS 'fastdrop_test';
+CREATE FUNCTION report_dead_rows(regclass) RETURNS void STRICT LANGUAGE C AS 'fastdrop_test';
 CREATE FUNCTION cost_delay_is_active() RETURNS bool LANGUAGE C AS 'fastdrop_test';

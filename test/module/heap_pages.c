@@ -8,11 +8,14 @@
 #include "access/xloginsert.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 
 PG_FUNCTION_INFO_V1(add_zero_pages);
 PG_FUNCTION_INFO_V1(unmark_page);
+PG_FUNCTION_INFO_V1(lock_for_vacuum);
+PG_FUNCTION_INFO_V1(report_dead_rows);
 PG_FUNCTION_INFO_V1(cost_delay_is_active);
 
 /* What a bulk extension leaves behind. */
@@ -42,6 +45,25 @@ unmark_page(PG_FUNCTION_ARGS)
 	END_CRIT_SECTION();
 	UnlockReleaseBuffer(buffer);
 	table_close(rel, NoLock);
+	PG_RETURN_VOID();
+}
+
+/* LOCK TABLE refuses a TOAST table. */
+Datum
+lock_for_vacuum(PG_FUNCTION_ARGS)
+{
+	table_close(table_open(PG_GETARG_OID(0), ShareUpdateExclusiveLock), NoLock);
+	PG_RETURN_VOID();
+}
+
+/* Make autovacuum want a table, whatever its thresholds.  Takes effect when the session ends. */
+Datum
+report_dead_rows(PG_FUNCTION_ARGS)
+{
+	Relation rel = table_open(PG_GETARG_OID(0), AccessShareLock);
+
+	pgstat_update_heap_dead_tuples(rel, -10 * 1000 * 1000);
+	table_close(rel, AccessShareLock);
 	PG_RETURN_VOID();
 }
 

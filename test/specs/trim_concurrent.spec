@@ -80,7 +80,7 @@ permutation trim insert mark_visible open result
 permutation open begin lock trim commit result
 permutation open begin drop trim commit
 
-# VACUUM waits too, for a table that was taken between vacuuming and trimming.
+# VACUUM waits too, for a table that was taken while it trimmed an earlier one.
 permutation vacuum_both begin lock open commit result
 
 # SKIP_LOCKED warns once, and waits neither to trim nor to analyze.

@@ -28,6 +28,7 @@ CALL fastdrop.trim('missing');
 CALL fastdrop.trim(0);
 CALL fastdrop.trim(NULL);
 CALL fastdrop.trim_report(NULL);
+SELECT * FROM fastdrop.trim_preview('v');
 
 -- Places where it could not commit.
 BEGIN;
@@ -53,6 +54,7 @@ GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON t TO regress_trimmer;
 SET ROLE regress_trimmer;
 CALL fastdrop.trim('t');
 CALL fastdrop.trim('pg_authid');
+SELECT * FROM fastdrop.trim_preview('t');
 TABLE fastdrop.progress;
 RESET ROLE;
 SELECT pages('t');

@@ -133,19 +133,33 @@ sql($primary, q{SELECT add_zero_pages('padded', 200)});
 like(resume($trim), qr/from 143 to 3 pages/, 'empty pages added between steps go too');
 expect_rows('padded', 1 .. 3);
 
-# A standby holds the lock for a step, and not between steps.
-make_tail($primary, 'stepped', 3, 140);
-my $standby_state = q{
+# A standby keeps the lock between steps, until trim_standby_lock_time is up.
+my $state = q{
 	SELECT count(*) FROM pg_locks WHERE relation = 'stepped'::regclass AND mode = 'AccessExclusiveLock'};
-$trim = start_trim('stepped', 'truncate-before-cut');
-catch_up();
-is(sql($_, $standby_state), 1, $_->name . ' is locked during a step') for @standbys;
-advance($trim, 'trim-after-step');
-catch_up();
-is( run_sql($_, $standby_state, 'SET lock_timeout = 1', q{SELECT count(*), pages('stepped') FROM stepped}),
-	"0\n3|15",
-	$_->name . ' can read between steps') for @standbys;
-like(resume($trim), qr/from 143 to 3 pages.* in 2 steps/s, 'the second step finishes');
+for my $statement (q{CALL fastdrop.trim('stepped')}, 'VACUUM stepped')
+{
+	for ([ q{'1h'}, 1 ], [ 0, 0 ])
+	{
+		my ($time, $kept) = @$_;
+		my $name = "$statement, standby lock time $time";
+
+		make_tail($primary, 'stepped', 3, 140);
+		$trim = start_paused($primary, 'truncate-before-cut',
+			"SET fastdrop.trim_lock_time = 1; SET fastdrop.trim_standby_lock_time = $time", $statement);
+		catch_up();
+		is(sql($_, $state), 1, "$name: " . $_->name . ' is locked during a step') for @standbys;
+		advance($trim, 'trim-after-step');
+		catch_up();
+		is(sql($primary, "$state; SELECT count(*), pages('stepped') FROM stepped"),
+			"0\n3|15", "$name: the primary is free between steps");
+		is(sql($_, $state), $kept, "$name: locks on " . $_->name . ' between steps') for @standbys;
+		advance($trim, 'trim-locked', 'trim-after-step');
+		catch_up();
+		is(sql($_, "$state; SELECT count(*), pages('stepped') FROM stepped"),
+			"0\n3|3", "$name: " . $_->name . ' is free before the commit') for @standbys;
+		unlike(resume($trim), qr/ERROR|WARNING/, "$name: it ends");
+	}
+}
 expect_rows('stepped', 1 .. 3);
 
 like(

@@ -78,7 +78,7 @@ like(finish_sql($trim), qr/canceling statement.*^1003\|3\|/ms, 'a trim works aft
 
 like(finish_sql($hopeless_call), qr/^23\|23\|0\|0\|0\|the table stayed locked by other sessions$/,
 	'a trim gives up and says why');
-like(finish_sql($hopeless_vacuum), qr/INFO:  "busy_vacuum": stopping truncate /, 'so does VACUUM');
+like(finish_sql($hopeless_vacuum), qr/INFO:  "busy_vacuum": stopping truncate due to conflicting lock request/, 'so does VACUUM');
 $reader->quit;
 
 # Progress and locks at each moment.
@@ -88,15 +88,13 @@ my $progress = q{
 my $share = 'ShareUpdateExclusiveLock';
 make_tail($node, 't', 3, 140);
 $trim = start_paused($node, 'trim-after-chunk', 'SET fastdrop.trim_lock_time = 1', $call, 'TABLE fastdrop.progress');
-is(sql($node, "SELECT backend_xmin, backend_xid FROM pg_stat_activity WHERE pid = $trim->{pid}"),
-	'|', 'the scan holds back no clean-up');
 for (
 	[ 'trim-after-chunk', 'scanning|143|1|0|0', $share ],
-	[ 'trim-after-scan', 'scanning|143|143|0|0', $share ],
-	[ 'trim-before-lock', 'waiting for lock|143|143|0|0', $share ],
-	[ 'trim-locked', 'truncating|143|143|0|1', "AccessExclusiveLock,$share" ],
-	[ 'trim-after-step', 'truncating|143|143|128|1', $share ],
-	[ 'trim-before-lock', 'waiting for lock|143|143|128|1', $share ])
+	[ 'trim-after-scan', 'scanning|143|141|0|0', $share ],
+	[ 'trim-before-lock', 'waiting for lock|143|141|0|0', $share ],
+	[ 'trim-locked', 'truncating|143|141|0|1', "AccessExclusiveLock,$share" ],
+	[ 'trim-after-step', 'truncating|143|141|128|1', $share ],
+	[ 'trim-before-lock', 'waiting for lock|143|141|128|1', $share ])
 {
 	my ($moment, $row, $locks) = @$_;
 
@@ -105,6 +103,8 @@ for (
 }
 is(sql($node, q{SELECT relpages, relallvisible FROM pg_class WHERE oid = 't'::regclass}),
 	'15|15', 'each step updates the page counts');
+sql($node, q{CALL make('bystander', 5, 0); DELETE FROM bystander; VACUUM (TRUNCATE false) bystander});
+is(sql($node, q{SELECT max(empty_pages) FROM fastdrop.trim_preview('bystander')}), 5, 'a trim holds back no clean-up');
 like(resume($trim), qr/from 143 to 3 pages\nDETAIL: .* in 2 steps[.]\z/, 'no progress is shown afterwards');
 
 # However long a step may be, a waiter ends it after one slice.  0 means one step regardless.
@@ -151,9 +151,10 @@ for my $moment (@MOMENTS)
 		}
 		is( sql(
 				$node, qq{
-				SELECT pages('t'); $leftovers; INSERT INTO t VALUES (4); $call;
+				SELECT pages('t'), relpages = pages('t') OR '$signal' = 'terminate' FROM pg_class WHERE relname = 't';
+				$leftovers; INSERT INTO t VALUES (4); $call;
 				SELECT count(*), bt_index_check('t_pkey', true) FROM t}),
-			($cut ? 15 : 143) . "\n\n4|",
+			($cut ? 15 : 143) . "|t\n\n4|",
 			"$name: the table is whole and free");
 	}
 }

@@ -5,7 +5,7 @@ use strict;
 use warnings;
 
 use FastDrop;
-use FastDrop::Trim qw(trim_node);
+use FastDrop::Trim qw(trim_node make_tail start_paused resume);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -42,6 +42,7 @@ my $shortened = q{
 #   role => NAME      who runs the statement
 #   catalogs => 1     catalogs may be trimmed too, so the counter is not checked
 #   by_server => 1    the extension must leave the truncation to the server
+#   trimmed => N      or it must trim just so many
 #   only => REGEXP    compare only the messages that match
 #   run => CODE       takes the node, and runs in place of the statement
 sub compare
@@ -77,9 +78,14 @@ sub compare
 	my @names = split ' ', $expected;
 	is($output{fast}, $output{stock}, "$name: as on the stock server");
 	like($output{fast}, qr/^shortened:\Q@{[ map { " $_" } $expected || () ]}\E$/m, "$name: shortens ($expected)");
-	is(sql($fast, 'SELECT trimmed()'), $options{by_server} ? 0 : @names, "$name: who did it")
+	is(sql($fast, 'SELECT trimmed()'), $options{trimmed} // ($options{by_server} ? 0 : @names), "$name: who did it")
 	  if !$options{catalogs};
 	return;
+}
+
+sub fallbacks
+{
+	return join ' ', @{ path_stats($fast, 'trim') }{qw(fallbacks last_fallback_reason)};
 }
 
 my $all = 'a a.toast b';
@@ -131,10 +137,9 @@ compare(
 		return $errors =~ /(division by zero)/ ? $1 : $errors;
 	});
 
-# A large table is finished before the next is begun, so an error there costs it nothing.
+# A table is finished before the next is begun, so an error there costs it nothing.
 compare(
 	'VACUUM ANALYZE a, b, while b is locked', 'a a.toast',
-	setup => [q{UPDATE pg_class SET relpages = 20000 WHERE oid = 'a'::regclass}],
 	run => sub {
 		my ($node) = @_;
 		my $holder = $node->background_psql('postgres');
@@ -145,9 +150,24 @@ compare(
 		return $messages;
 	});
 
+# A TOAST table that is skipped does not give its owner a second turn.
+compare(
+	'VACUUM (SKIP_LOCKED, VERBOSE) a, b, while the TOAST table is locked', 'a b',
+	only => qr/truncated|skipping|table "a"/,
+	run => sub {
+		my ($node) = @_;
+		my $holder = $node->background_psql('postgres');
+
+		$holder->query_safe(q{BEGIN; SELECT lock_for_vacuum(toast_of('s.a'))});
+		my $messages = run_sql($node, 'VACUUM (SKIP_LOCKED, VERBOSE) s.a, s.b');
+		$holder->quit;
+		return $messages;
+	});
+
 # Errors and warnings.
 compare($_, '')
   for 'VACUUM a, missing', 'VACUUM (SKIP_LOCKED) a, missing.a', 'VACUUM (NONSENSE) a', 'VACUUM (TRUNCATE 7) a',
+  'VACUUM (NONSENSE, TRUNCATE 7) a', 'VACUUM (VERBOSE 7, NONSENSE) missing',
   'VACUUM a (id)', 'SELECT 1; VACUUM a', 'DO $$ BEGIN EXECUTE $x$VACUUM a$x$; END $$';
 compare('VACUUM ANALYZE v, a_pkey, f, b', 'b',
 	setup => [ 'CREATE VIEW v AS SELECT 1', 'CREATE FOREIGN TABLE f () SERVER nowhere' ]);
@@ -164,9 +184,7 @@ compare('VACUUM ANALYZE t, u', 't t.toast u',
 	setup => [ q{CALL make('t', 2, 6, true, 'TEMP')}, q{CALL make('u', 0, 6, false, 'UNLOGGED')} ]);
 compare(
 	'VACUUM b, o', 'b o',
-	by_server => 1,
 	setup => [ 'SET default_table_access_method = other', q{CALL make('o', 2, 6)} ]);
-is(path_stats($fast, 'trim')->{last_fallback_reason}, 'a table uses another access method', 'the reason is kept');
 
 # Thresholds: a sixteenth of the table, or 1000 pages.
 compare('VACUUM under, over', 'over', setup => [ q{CALL make('under', 61, 3)}, q{CALL make('over', 60, 4)} ]);
@@ -197,7 +215,7 @@ my $give_b = 'ALTER TABLE b OWNER TO alice';
 compare('VACUUM ANALYZE a, b', 'b', role => 'alice', setup => [ 'VACUUM (TRUNCATE false) a', $give_b ]);
 compare('VACUUM ANALYZE p', 'a a.toast', role => 'alice', setup => [ @family, 'ALTER TABLE a OWNER TO alice' ]);
 compare('VACUUM a', $major >= 17 ? 'a a.toast' : '', role => 'alice', setup => ['GRANT ALL ON a TO alice']);
-compare('VACUUM ANALYZE', 'b', role => 'alice', setup => [$give_b], only => qr/"[ab]"/);
+compare('VACUUM ANALYZE', 'b', role => 'alice', setup => [$give_b], only => qr/"(?:[ab]|a_pkey|heaps|pg_\w+)"/);
 compare('VACUUM a', 'a a.toast', role => 'alice', setup => ['ALTER DATABASE postgres OWNER TO alice']);
 
 # The whole database.  Catalogs may be shortened too.
@@ -218,6 +236,7 @@ if ($major < 17)
 		$node->restart;
 	}
 	compare('VACUUM a', '');
+	is(fallbacks(), '2 old_snapshot_threshold is enabled', 'that is counted');
 	like(
 		run_sql($fast, q{CALL fastdrop.trim('s.a')}),
 		qr/ERROR:  cannot trim while "old_snapshot_threshold" is enabled/,
@@ -225,14 +244,54 @@ if ($major < 17)
 	for my $node ($fast, $stock)
 	{
 		$node->append_conf('postgresql.conf', 'old_snapshot_threshold = -1');
+		$node->restart;
 	}
-	$stock->restart;
 }
 
-$fast->append_conf('postgresql.conf', q{shared_preload_libraries = 'pg_stat_statements, pg_fastdrop'});
+# Another access method must not be given our option, so the heaps are masked instead.
+sql($_, q{
+	CREATE FUNCTION lookalike_heap_handler(internal) RETURNS table_am_handler LANGUAGE C AS 'fastdrop_test';
+	CREATE ACCESS METHOD lookalike TYPE TABLE HANDLER lookalike_heap_handler}) for $fast, $stock;
+compare(
+	'VACUUM o, b', 'b o',
+	trimmed => 1,
+	setup => [ 'CREATE TABLE o (id int) USING lookalike', q{SELECT add_zero_pages('o', 5)} ]);
+is(fallbacks(), '1 a table uses another access method', 'the other table is counted');
+
+# So they are behind another library's hook.
+$fast->append_conf('postgresql.conf', q{shared_preload_libraries = 'pg_stat_statements, pg_fastdrop, fastdrop_test'});
 $fast->restart;
-compare('VACUUM ANALYZE a', 'a a.toast', by_server => 1);
-is(path_stats($fast, 'trim')->{fallbacks}, 1, 'behind another library, VACUUM is left to the server');
+compare('VACUUM ANALYZE a', 'a a.toast');
+compare('VACUUM p, b', 'a.toast b', setup => [ @family, $off ]);
+compare('VACUUM', $all, catalogs => 1);
+cmp_ok(sql($fast, 'SELECT trimmed()'), '>=', 3, 'behind another library, a database-wide VACUUM trims');
+compare('VACUUM (TRUNCATE) b', 'b', by_server => 1);
+is(fallbacks(), '2 pg_fastdrop is not first in shared_preload_libraries', 'TRUNCATE overrides a mask');
+
+# The cache entry is rebuilt between our look and the server's, which must be obeyed.
+for my $change ('fillfactor = 99', 'vacuum_truncate = off')
+{
+	make_tail($fast, 'rebuilt', 3, 20);
+	reset_stats($fast);
+	my $vacuum = start_paused($fast, 'vacuum-after-mask', 'VACUUM rebuilt', q{SELECT pages('rebuilt')});
+	sql($fast, "ALTER TABLE rebuilt SET ($change)");
+	is( resume($vacuum) . ' ' . fallbacks(),
+		$change =~ /off/ ? '23 0 ' : "3 1 a table's cache entry was rebuilt before it was vacuumed",
+		"a mask is lost to $change");
+}
+
+# No mask outlasts its statement, even on a table that was not reached, or a nailed catalog.
+compare(
+	'VACUUM b', 'b',
+	by_server => 1,
+	setup => [ 'VACUUM ANALYZE a (missing), b', 'SET fastdrop.enabled = off' ]);
+like(
+	run_sql(
+		$fast, 'VACUUM pg_proc', q{SELECT pages('pg_proc')}, q{SELECT add_zero_pages('pg_proc', 50)},
+		'VACUUM ANALYZE s.a (missing), pg_proc', 'SET fastdrop.enabled = off',
+		'VACUUM pg_proc', q{SELECT pages('pg_proc')}),
+	qr/^(\d+)\n.*ERROR.*\n\1\z/s,
+	'the server truncates a catalog that was once masked');
 
 is(amcheck_all($fast), '', 'amcheck finds nothing');
 check_log($fast, qr/WARNING: +(?:skipping "|permission denied to |bypassing nonessential|VACUUM ONLY of)/);

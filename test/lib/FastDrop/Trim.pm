@@ -15,6 +15,7 @@ use Time::HiRes qw(usleep);
 
 our @EXPORT_OK = qw(
   trim_node make_tail wait_for_waiter start_paused advance resume locked_at @MOMENTS
+  autovacuum_conf offer_to_autovacuum await_autovacuum
 );
 
 # The probes that a trim passes, in order.
@@ -58,6 +59,44 @@ sub make_tail
 		DROP TABLE IF EXISTS $table;
 		CALL make('$table', $live, $empty);
 		VACUUM (TRUNCATE false) $table});
+	return;
+}
+
+# Settings under which autovacuum comes soon, and only to the tables that it is offered.
+sub autovacuum_conf
+{
+	return q{
+		autovacuum = on
+		autovacuum_naptime = 1
+		autovacuum_vacuum_threshold = 1000000
+		autovacuum_vacuum_insert_threshold = -1
+		autovacuum_analyze_threshold = 1000000
+	};
+}
+
+# offer_to_autovacuum(NODE, TABLE...) has each vacuumed once, and its TOAST table unless that is empty.
+sub offer_to_autovacuum
+{
+	my ($node, @tables) = @_;
+
+	sql($node, join '', map { qq{
+		ALTER TABLE $_ RESET (autovacuum_enabled, toast.autovacuum_enabled);
+		SELECT report_dead_rows('$_');
+		SELECT report_dead_rows(toast_of('$_')) WHERE pages(toast_of('$_')) > 0;} } @tables);
+	return;
+}
+
+# await_autovacuum(NODE, TABLE...) waits until those first vacuums have committed.
+sub await_autovacuum
+{
+	my ($node, @tables) = @_;
+	my $heaps = join ', ', map { "('$_'::regclass), (toast_of('$_'))" } @tables;
+
+	await_sql($node, qq{
+		bool_and(pg_stat_get_autovacuum_count(heap) > 0 OR (relkind = 't' AND pg_stat_get_tuples_inserted(heap) = 0))
+		FROM (VALUES $heaps) v (heap) JOIN pg_class ON oid = heap});
+	await_sql($node, qq{
+		NOT EXISTS (SELECT FROM pg_locks WHERE relation IN (VALUES $heaps) AND mode = 'ShareUpdateExclusiveLock')});
 	return;
 }
 

@@ -1,0 +1,10 @@
+/*
+ * vacuum_replay.h
+ *		Replaying the many truncations of one trim.
+ */
+#ifndef FASTDROP_VACUUM_REPLAY_H
+#define FASTDROP_VACUUM_REPLAY_H
+
+extern void vacuum_replay_install(void);
+
+#endif /* FASTDROP_VACUUM_REPLAY_H */
