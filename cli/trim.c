@@ -5,6 +5,9 @@
  * A partitioned table is replaced by its partitions here, so that each is
  * trimmed once, exclusions apply to them and jobs can share them.  Tables are
  * passed by OID.
+ *
+ * fastdrop.trim_preview() serves a dry run, and says why a table gave nothing
+ * back.  Version 1.0 of the extension lacks it, and then we do without both.
  */
 #include "postgres_fe.h"
 
@@ -55,6 +58,8 @@ typedef struct Table
 	char *detail;
 	int64 bytes_before; /* -1 unless the server reported on it */
 	int64 bytes_after;
+	int64 bytes_to_free; /* -1 unless a dry run measured it */
+	char *explanation;	 /* of why there is nothing to give back, or no measurement */
 	int64 steps;
 	double lock_ms;
 	double longest_lock_ms;
@@ -64,12 +69,14 @@ static Table *tables;
 static uint32 table_count;
 static uint32 table_capacity;
 static int64 block_size;
+static bool can_preview;
 static PGconn *monitor; /* NULL if we may not read fastdrop.progress */
 
 /* Under the jobs' mutex. */
 static uint32 next_table;
 static uint32 tables_done;
 static int64 bytes_freed;
+static int64 bytes_to_free;
 static Vector job_pids;
 
 /* Ends the program unless trimming can work.  May we watch its progress? */
@@ -80,7 +87,11 @@ check_extension(PGconn *conn)
 		run_query(conn,
 				  "SELECT EXISTS (SELECT FROM pg_settings WHERE name = 'fastdrop.enabled'),"
 				  " EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_fastdrop'),"
-				  " pg_has_role('pg_monitor', 'USAGE'), current_setting('block_size')",
+				  " pg_has_role('pg_monitor', 'USAGE'), current_setting('block_size'),"
+				  " EXISTS (SELECT FROM pg_proc WHERE proname = 'trim_preview'"
+				  " AND pronamespace = to_regnamespace('fastdrop'))"
+				  " AND NOT pg_is_in_recovery()"
+				  " AND NOT current_setting('default_transaction_read_only')::bool",
 				  NULL);
 	bool may_watch = field_bool(result, 0, 2);
 
@@ -90,6 +101,7 @@ check_extension(PGconn *conn)
 		pg_fatal("trim needs CREATE EXTENSION pg_fastdrop in database \"%s\"",
 				 printable(session_database()));
 	block_size = field_int(result, 0, 3);
+	can_preview = field_bool(result, 0, 4);
 	PQclear(result);
 	return may_watch;
 }
@@ -106,7 +118,8 @@ add_table(const PGresult *row, void *context)
 	tables[table_count++] = (Table){.oid = oid,
 									.name = pg_strdup(PQgetvalue(row, 0, CANDIDATE_NAME)),
 									.bytes_before = -1,
-									.bytes_after = -1};
+									.bytes_after = -1,
+									.bytes_to_free = -1};
 }
 
 static void
@@ -175,6 +188,48 @@ record_error(Table *table, PGconn *conn, const PGresult *result, const char *oid
 	}
 }
 
+/* The explanation is that of the table's largest heap.  A failure changes no status. */
+static void
+preview_table(Table *table, PGconn *conn, const char *oid)
+{
+	PGresult *result = try_query(
+		conn,
+		"SELECT sum(empty_pages) OVER (),"
+		" CASE WHEN heap <> $1::oid THEN 'in its TOAST table, ' ELSE '' END || explanation "
+		"FROM fastdrop.trim_preview($1::oid::regclass) ORDER BY pages DESC, heap <> $1::oid LIMIT 1",
+		PARAMS(oid));
+
+	if (!result_ok(result))
+	{
+		table->explanation = result_message(conn, result);
+		(void) jobs_check_connection(conn, table->explanation);
+	}
+	else if (PQntuples(result) == 1)
+	{
+		int64 bytes = field_int(result, 0, 0) * block_size;
+
+		if (options.dry_run)
+			table->bytes_to_free = bytes;
+		if (bytes == 0)
+			table->explanation = pg_strdup(PQgetvalue(result, 0, 1));
+	}
+	PQclear(result);
+}
+
+static void
+trim_table(Table *table, PGconn *conn, const char *oid)
+{
+	PGresult *result = try_query(conn, "CALL fastdrop.trim_report($1::oid::regclass)", PARAMS(oid));
+
+	if (result_ok(result) && PQntuples(result) == 1)
+		record_report(table, result);
+	else
+		record_error(table, conn, result, oid);
+	PQclear(result);
+	if (table->status == TRIM_UNCHANGED && can_preview)
+		preview_table(table, conn, oid);
+}
+
 static int64
 freed_from(const Table *table)
 {
@@ -189,20 +244,15 @@ trim_job(PGconn *conn, int number)
 	while (next_table < table_count && !jobs_stopping())
 	{
 		Table *table = &tables[next_table++];
-		PGresult *result;
 		char oid[16];
 
 		jobs_unlock();
 		snprintf(oid, sizeof(oid), "%u", table->oid);
-		result = try_query(conn, "CALL fastdrop.trim_report($1::oid::regclass)", PARAMS(oid));
-		if (result_ok(result) && PQntuples(result) == 1)
-			record_report(table, result);
-		else
-			record_error(table, conn, result, oid);
-		PQclear(result);
+		(options.dry_run ? preview_table : trim_table)(table, conn, oid);
 		jobs_lock();
 
-		tables_done += table->status != TRIM_PLANNED;
+		tables_done += options.dry_run || table->status != TRIM_PLANNED;
+		bytes_to_free += Max(table->bytes_to_free, 0);
 		bytes_freed += freed_from(table);
 		if (options.verbose && table->status != TRIM_PLANNED)
 		{
@@ -250,6 +300,22 @@ show_progress(void)
 }
 
 static void
+show_preview_progress(void)
+{
+	jobs_lock();
+	progress_show(tables_done, "");
+	jobs_unlock();
+}
+
+static void
+preview_tables(void)
+{
+	progress_start("measuring", table_count);
+	run_jobs((int) Min((uint32) options.jobs, table_count), trim_job, show_preview_progress);
+	progress_finish(tables_done, "");
+}
+
+static void
 trim_tables(void)
 {
 	progress_start("trimming", table_count);
@@ -270,6 +336,7 @@ print_json(const uint32 *counts, bool complete, double seconds)
 {
 	json_begin_run_report("trim", complete, seconds);
 	json_count("bytes_freed", bytes_freed);
+	json_count("bytes_to_free", options.dry_run && can_preview ? bytes_to_free : -1);
 	json_counts(statuses, counts, lengthof(statuses));
 	json_open("tables", '[');
 	for (const Table *table = tables; table < tables + table_count; table++)
@@ -282,6 +349,8 @@ print_json(const uint32 *counts, bool complete, double seconds)
 		json_string("detail", table->detail);
 		json_count("bytes_before", table->bytes_before);
 		json_count("bytes_after", table->bytes_after);
+		json_count("bytes_to_free", table->bytes_to_free);
+		json_string("explanation", table->explanation);
 		json_count("steps", table->steps);
 		json_decimal("lock_ms", table->lock_ms);
 		json_decimal("longest_lock_ms", table->longest_lock_ms);
@@ -292,12 +361,26 @@ print_json(const uint32 *counts, bool complete, double seconds)
 }
 
 static void
+print_forecast(const Table *table)
+{
+	printf("  %s", printable(table->name));
+	if (table->bytes_to_free > 0)
+		printf(": %s", pretty_size(table->bytes_to_free));
+	else if (table->explanation != NULL)
+		printf(": %s: %s", table->bytes_to_free == 0 ? "nothing" : "not measured",
+			   printable(table->explanation));
+	putchar('\n');
+}
+
+static void
 print_text(const uint32 *counts, bool complete, double seconds)
 {
 	for (const Table *table = tables; table < tables + table_count; table++)
 	{
 		if (table->status == TRIM_PLANNED)
-			printf("  %s\n", printable(table->name));
+			print_forecast(table);
+		else if (table->explanation != NULL && !options.quiet)
+			printf("  %s: unchanged: %s\n", printable(table->name), printable(table->explanation));
 		if (freed_from(table) > 0 && !options.quiet)
 			printf("  %s: %s to %s, longest lock %.0f ms\n", printable(table->name),
 				   pretty_size(table->bytes_before), pretty_size(table->bytes_after),
@@ -306,8 +389,13 @@ print_text(const uint32 *counts, bool complete, double seconds)
 			printf("  %s: %s: %s\n", printable(table->name), statuses[table->status],
 				   printable(table->detail));
 	}
-	if (options.dry_run)
-		printf("Would trim %u table%s.\n", table_count, PLURAL(table_count));
+	if (options.dry_run && can_preview)
+		printf("Would trim %u table%s, and give back %s.\n", table_count, PLURAL(table_count),
+			   pretty_size(bytes_to_free));
+	else if (options.dry_run)
+		printf(
+			"Would trim %u table%s. Sizes need version 1.1 of the extension, on a writable server.\n",
+			table_count, PLURAL(table_count));
 	else if (!options.quiet || !complete)
 		printf("Gave back %s in %.1f s; %u trimmed, %u unchanged, %u stopped, %u skipped, "
 			   "%u failed.\n",
@@ -332,11 +420,14 @@ trim_command(void)
 	run_command(conn, "COMMIT");
 	if (!options.dry_run && table_count > 0)
 		trim_tables();
+	else if (can_preview && table_count > 0)
+		preview_tables();
 	session_close(conn);
 
 	for (uint32 i = 0; i < table_count; i++)
 		counts[tables[i].status]++;
-	complete = counts[TRIM_STOPPED] + counts[TRIM_SKIPPED] + counts[TRIM_FAILED] == 0;
+	complete = counts[TRIM_STOPPED] + counts[TRIM_SKIPPED] + counts[TRIM_FAILED] == 0 &&
+			   !(options.dry_run && jobs_stopping());
 	(options.json ? print_json : print_text)(counts, complete, (clock_ms() - started) / 1000);
 	return complete ? EXIT_DONE : EXIT_INCOMPLETE;
 }
