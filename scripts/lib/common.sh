@@ -141,5 +141,7 @@ fd_absolute() {
 . "$FD_ROOT/scripts/lib/cluster.sh"
 # shellcheck source=scripts/lib/source.sh
 . "$FD_ROOT/scripts/lib/source.sh"
+# shellcheck source=scripts/lib/release.sh
+. "$FD_ROOT/scripts/lib/release.sh"
 # shellcheck source=scripts/lib/testing.sh
 . "$FD_ROOT/scripts/lib/testing.sh"

@@ -9,6 +9,7 @@
 #   fd_setup            all of the steps below, after fd_init
 #   fd_find_server      set PG_CONFIG and FD_MAJOR, installing what is missing
 #   fd_stage_server     create $FD_STAGE and put its programs, $FD_BIN, first on PATH
+#   fd_stage_installed  add the pg_fastdrop that is installed in the server to the stage
 #   fd_install [DIR]    build the checkout, or its folder DIR, into the stage
 #   fd_make ARGS...     run make in the build folder
 #
@@ -120,6 +121,14 @@ fd_stage_server() {
 		patchelf --add-needed "$FASTDROP_RUNTIME" "$FD_BIN/postgres"
 	fi
 	export PATH=$FD_BIN:$PATH
+}
+
+fd_stage_installed() {
+	local share
+	share=$(fd_config sharedir)/extension
+	[[ -f $share/pg_fastdrop.control ]] || fd_die "pg_fastdrop is not installed for $PG_CONFIG"
+	cp --parents --target-directory="$FD_STAGE" "$(fd_config bindir)/pg_fastdrop" \
+		"$(fd_config pkglibdir)/pg_fastdrop.so" "$share"/pg_fastdrop*
 }
 
 # Keep objects apart for each server and set of flags.  The folder holds links
