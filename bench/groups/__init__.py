@@ -7,8 +7,8 @@ from ..harness.lab import Group
 
 # The groups that use most memory are neighbours: a virtual machine can take
 # seconds a gigabyte to get back memory that it has left idle.
-FIRST = ["drop", "clients", "sweep", "truncate", "temp", "defaults", "overhead", "pool_pass",
-         "large", "trim", "replay"]
+FIRST = ["drop", "clients", "sweep", "truncate", "empty", "temp", "defaults", "overhead",
+         "pool_pass", "large", "trim", "replay"]
 
 # The groups that share a published table.  Any other has its own.
 TABLES = {

@@ -6,7 +6,8 @@
 # source list and index, so the machine's apt configuration is only read.
 #
 #   fd_cache_dir                 print where downloads and builds are kept
-#   fd_fetch_source MAJOR        set FD_SERVER_SOURCE to an unpacked release
+#   fd_fetch_source MAJOR        set FD_SERVER_SOURCE to an unpacked release,
+#                                or exit with status 3 if Debian offers none
 #   fd_build_server SOURCE       set FD_SERVER_BUILD to a built, installed tree
 #   fd_use_build TREE            set PG_CONFIG and FD_SERVER_SOURCE from such a tree
 #
@@ -67,14 +68,18 @@ fd_fetch_source() {
 	[[ -n $(fd_source_list) ]] || fd_update_index
 
 	fd_say "downloading the source of PostgreSQL $1"
-	fd_download_source "$package" "" || fd_download_source "$package" sid ||
-		fd_download_source "$package" stable ||
-		fd_die "Debian's archive offers no source of $package; name a source folder"
+	# A version that has not been released is in experimental.
+	if ! { fd_download_source "$package" "" || fd_download_source "$package" sid ||
+		fd_download_source "$package" stable || fd_download_source "$package" experimental; }; then
+		fd_say "${0##*/}: the source of $package cannot be downloaded from Debian's archive"
+		exit 3
+	fi
 
 	# The folder gets its name only once it is complete.
 	rm -rf "$FD_SERVER_SOURCE.part"
 	mkdir -p "$FD_SERVER_SOURCE.part"
-	tar -xf "$FD_WORK/apt/$package"_*.orig.tar.bz2 -C "$FD_SERVER_SOURCE.part" \
+	rm -f "$FD_WORK"/apt/*.asc
+	tar -xf "$FD_WORK/apt/$package"_*.orig.tar.* -C "$FD_SERVER_SOURCE.part" \
 		--strip-components=1 --no-same-owner
 	mv "$FD_SERVER_SOURCE.part" "$FD_SERVER_SOURCE"
 }
