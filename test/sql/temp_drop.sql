@@ -42,6 +42,7 @@ DO $$ BEGIN CALL checks.make('t', 'DROP'); COMMIT; CALL checks.make('t', 'DROP')
 CALL checks.make('t');
 TRUNCATE t, t;
 :temp;
+INSERT INTO t VALUES (1);
 BEGIN;
 TRUNCATE t;
 TRUNCATE t RESTART IDENTITY;
