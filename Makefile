@@ -49,6 +49,32 @@ $(addprefix cli-,$(cli_targets)): cli-%:
 		PG_CONFIG='$(PG_CONFIG)' VERSION_STRING=$(VERSION_STRING)
 endif
 
+# Debian and Red Hat keep a server's programs off PATH, so there the program
+# also gets a link in LINKDIR.  Set it to nothing for no link.
+LINKDIR ?= $(if $(filter /usr/lib/postgresql/% /usr/pgsql-%,$(bindir)),/usr/local/bin)
+ifneq ($(LINKDIR),)
+program_link = '$(DESTDIR)$(LINKDIR)/pg_fastdrop'
+program_file = '$(DESTDIR)$(bindir)/pg_fastdrop'
+.PHONY: install-link uninstall-link
+install: install-link
+install-link: cli-install
+	$(MKDIR_P) '$(DESTDIR)$(LINKDIR)'
+	ln -sfr $(program_file) $(program_link)
+cli-uninstall: uninstall-link
+uninstall-link:
+	if [ -L $(program_link) ] && [ $(program_link) -ef $(program_file) ]; then rm $(program_link); fi
+endif
+
+# The TAP tests start servers of their own.  PROVE_TESTS picks some of them.
+.PHONY: installcheck-tap
+installcheck: installcheck-tap
+installcheck-tap:
+	@if [ -d '$(dir $(PGXS))../test/perl' ] && perl -MIPC::Run -e 1 2>/dev/null; then \
+		PG_CONFIG='$(PG_CONFIG)' '$(srcroot)scripts/test' --installed $(or $(PROVE_TESTS),tap); \
+	else \
+		echo "skipping the TAP tests, which need the server's Perl modules and IPC::Run"; \
+	fi
+
 # The source tarball holds what is committed.
 distname = $(EXTENSION)-$(VERSION_STRING)
 .PHONY: dist
