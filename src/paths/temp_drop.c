@@ -226,7 +226,6 @@ temp_drop_finish_pending(void)
 		doubt = check_takeover(locators, count);
 	if (doubt == NULL)
 		doubt = removal_discard(&batch, &tally);
-	removal_end(&batch);
 
 	if (doubt != NULL)
 		tally_fallback(&tally, doubt);
@@ -234,8 +233,9 @@ temp_drop_finish_pending(void)
 	{
 		for (int i = 0; i < count; i++)
 			RelationPreserveStorage(locators[i], true);
-		removal_unlink(locators, count, ProcNumberForTempRelations());
+		removal_unlink_batch(&batch);
 		tally.counts.relations = count;
 	}
+	removal_end(&batch);
 	tally_publish(&tally, PATH_TEMP);
 }
