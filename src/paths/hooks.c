@@ -180,8 +180,13 @@ object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, 
 	if (prev_object_access != NULL)
 		prev_object_access(access, class_id, object_id, sub_id, arg);
 
+	if (class_id != RelationRelationId)
+		return;
+	if (access == OAT_POST_ALTER)
+		on_commit_note_alter(object_id);
+
 	/* With a sub-ID the object is a column. */
-	if (class_id != RelationRelationId || sub_id != 0)
+	if (sub_id != 0)
 		return;
 
 	if (access == OAT_POST_CREATE)
@@ -196,8 +201,6 @@ object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, 
 		if (current_statement->drops_are_final)
 			temp_drop_note_drop(object_id);
 	}
-	else if (access == OAT_POST_ALTER)
-		on_commit_note_alter(object_id);
 	else if (access == OAT_TRUNCATE && current_statement->is_truncate)
 	{
 		if (current_statement->left_to_server)

@@ -230,6 +230,12 @@ SELECT pg_relation_size('hashed_id') > :at_first AS grew;
 ANALYZE hashed;
 SELECT pg_relation_size('hashed_id') <= :at_first AS shrank;
 
+-- A child hears only of its column when its index is made anew on the old file.
+CREATE TEMP TABLE child (PRIMARY KEY (id)) INHERITS (hashed) ON COMMIT DELETE ROWS;
+ANALYZE child;
+ALTER TABLE hashed ALTER id TYPE int;
+SELECT relpages FROM pg_class WHERE oid = 'child_pkey'::regclass;
+
 DISCARD TEMP;
 TABLE checks.orphans;
 
