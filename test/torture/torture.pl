@@ -2,17 +2,19 @@
 #
 # A round starts the clients, with sessions that checkpoint, evict, read and
 # vacuum beside them, kills a process, and checks both servers after recovery.
+# In some rounds all vacuuming is left to autovacuum, and its trim is killed.
 # The operating system survives, so this says nothing about a loss of power.
 
 use strict;
 use warnings;
 
 use FastDrop;
+use FastDrop::Aside qw(aside_files);
 use FastDrop::Probe qw(arm_probe disarm_probe);
 use FastDrop::Torture::Client;
 use FastDrop::Torture::Session;
 use FastDrop::Torture::Workload
-  qw(pick schema_sql contents_sql table_names random_operation every_operation);
+  qw(pick schema_sql contents_sql table_names random_operation tail_for_autovacuum every_operation);
 use List::Util qw(all sum0);
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -23,15 +25,18 @@ my $stock = $mode eq 'stock';
 my $deferring = $mode eq 'on';
 
 my $SCRIPT_LENGTH = 200;
-my @PATHS = $stock ? () : (qw(drop truncate temp trim replay), $deferring ? 'deferred' : ());
-my @COUNTERS = qw(relations by_lookup by_pass fallbacks);
+my @PATHS = $stock ? () : (qw(drop truncate temp trim replay autovacuum empty), $deferring ? 'deferred' : ());
+my @COUNTERS = qw(relations skipped by_lookup by_pass fallbacks);
+my @TRIM_MOMENTS = qw(trim-locked truncate-before-wal truncate-before-discard truncate-before-cut
+  trim-after-step);
+my @ASIDE_MOMENTS = qw(aside-before-move aside-moved reclaim-before-cut reclaim-before-unlink);
 my @MOMENTS = (
-	qw(drop-before-discard drop-before-unlink truncate-before-wal truncate-before-discard
-	  truncate-before-cut truncate-before-index-build trim-locked trim-after-step),
+	qw(drop-before-discard drop-before-unlink truncate-before-index-build), @TRIM_MOMENTS,
 	$deferring
-	? qw(deferred-before-hold deferred-holding deferred-admitted deferred-before-unlink
-	  deferred-after-unlink)
+	? (qw(deferred-before-hold deferred-holding deferred-admitted deferred-before-unlink
+	  deferred-after-unlink aside-linked aside-before-swap), @ASIDE_MOMENTS)
 	: ());
+my @STANDBY_MOMENTS = $deferring ? (qw(replay-before-flush drop-before-discard), @ASIDE_MOMENTS) : ();
 
 my ($primary, $standby, @clients);
 my (%counted, %killed, %totals, %must_be_gone);
@@ -69,7 +74,13 @@ sub set_up
 		conf => q{
 			fsync = on
 			restart_after_crash = on
-			autovacuum = off
+			autovacuum_naptime = 1
+			autovacuum_vacuum_threshold = 1000000
+			autovacuum_analyze_threshold = 1000000
+			autovacuum_vacuum_insert_threshold = -1
+			autovacuum_vacuum_cost_delay = 0
+			deadlock_timeout = 20ms
+			log_lock_waits = off
 			log_statement = none
 			log_checkpoints = off
 			max_wal_size = 1GB
@@ -78,10 +89,14 @@ sub set_up
 			max_standby_streaming_delay = -1
 			temp_buffers = 128MB
 			maintenance_work_mem = 1MB
-		} . ($deferring ? 'fastdrop.defer_threshold = 0' : ''));
+		} . ($deferring ? "fastdrop.defer_threshold = 0\nfastdrop.free_rate = 4MB" : ''));
 	sql($primary, schema_sql() . '; CREATE EXTENSION amcheck');
 	@clients = map { FastDrop::Torture::Client->new($primary, "client$_") } 1 .. 4;
-	$standby = new_standby($primary, 'standby', stock => $stock, conf => 'restart_after_crash = off');
+	$standby = new_standby(
+		$primary, 'standby',
+		stock => $stock,
+		test_module => !$stock,
+		conf => 'restart_after_crash = off');
 
 	# A table larger than the pool, in a database that the checks need not read.
 	$primary->safe_psql(
@@ -125,8 +140,10 @@ sub start_evictor
 # These change no rows, and their errors, such as a missing table, do not matter.
 sub start_background
 {
+	my ($with_vacuum) = @_;
+
 	# The timeout keeps VACUUM from waiting out a client, and cancels some trims.
-	my @sessions = repeated(
+	my @sessions = !$with_vacuum ? () : repeated(
 		$primary, 'janitor', 'postgres',
 		sub {
 			my $table = pick(any_table(), any_table(), qw(pg_class pg_attribute));
@@ -142,17 +159,31 @@ sub start_background
 	return @sessions;
 }
 
-sub random_operations
+# operations(CLIENT, COUNT, MAKER, ARGUMENT...) chains what MAKER returns.
+sub operations
 {
-	my ($model) = @_;
+	my ($client, $count, $maker, @arguments) = @_;
+	my $model = $client->model;
 	my @operations;
 
-	for (1 .. $SCRIPT_LENGTH)
+	for (1 .. $count)
 	{
-		push @operations, random_operation($model, $stock);
+		push @operations, $maker->($model, $stock, @arguments);
 		$model = $operations[-1]{model};
 	}
 	return @operations;
+}
+
+# For autovacuum, one client leaves empty tails alone and the rest truncate nothing.
+sub start_clients
+{
+	my ($for_autovacuum) = @_;
+	my ($first, @others) = @clients;
+
+	return map { $_->start(operations($_, $SCRIPT_LENGTH, \&random_operation)) } @clients
+	  if !$for_autovacuum;
+	return $first->start(operations($first, 3, \&tail_for_autovacuum)),
+	  map { $_->start(operations($_, 30, \&random_operation, qw(refill drop leave_tail))) } @others;
 }
 
 # Before the first round, one client alone takes every path, however short the run.
@@ -166,6 +197,7 @@ sub tour_the_paths
 	my $session = $client->start(@tour);
 
 	await('the tour', sub { $client->progress == @tour });
+	await_sql($primary, q{relations > 0 FROM fastdrop.stats WHERE path = 'autovacuum'}) if !$stock;
 	sql($primary, ($deferring ? 'SELECT fastdrop.drain();' : '')
 		  . "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'torture'");
 	$session->finish;
@@ -205,11 +237,15 @@ sub pid_of
 # Hold whichever process next reaches the moment.  Returns its PID, if one comes soon.
 sub pid_at
 {
-	my ($moment) = @_;
-	my $reached = $primary->data_dir . "/reached.$moment";
+	my ($node, $moment, $seconds) = @_;
+	my $reached = $node->data_dir . "/reached.$moment";
 
-	arm_probe($primary, $moment);
-	return eventually(sub { -s $reached }, 1) ? 0 + slurp_file($reached) : undef;
+	arm_probe($node, $moment);
+	my $pid = eventually(sub { -s $reached }, $seconds) ? 0 + slurp_file($reached) : undef;
+
+	# Recovery passes some of the same moments.
+	arm_probe($node, $moment, 'pass');
+	return $pid;
 }
 
 sub kill_process
@@ -221,42 +257,76 @@ sub kill_process
 	return;
 }
 
+# Tests that a restart has removed the files that were waiting before it.
+sub restart_removed
+{
+	my ($node, @files) = @_;
+
+	$totals{waiting} += @files;
+	is(join(' ', grep { -e } @files), '', $node->name . ': no file that was set aside outlives a restart')
+	  or die "a file was left\n";
+	return;
+}
+
+sub crash_standby
+{
+	my ($victim, $moment) = @_;
+	my $held = $moment && pid_at($standby, $moment, 0.5);
+
+	kill_process($held || pid_of($standby, $victim, 0), $held ? "standby at $moment" : "standby's $victim");
+	return;
+}
+
+sub restart_standby
+{
+	my ($moment) = @_;
+
+	await('the standby to exit', sub { !-e $standby->data_dir . '/postmaster.pid' });
+	$standby->stop('immediate', fail_ok => 1);
+	disarm_probe($standby, $moment) if $moment;
+	my @waiting = aside_files($standby);
+
+	$standby->start;
+	restart_removed($standby, @waiting);
+	return;
+}
+
 # The dice are all thrown first, so that timing cannot change a seed's choices.
 sub crash
 {
-	my $moment = !$stock && rand() < 0.5 ? pick(@MOMENTS) : undef;
+	my ($for_autovacuum) = @_;
+	my $moment = $stock ? undef : $for_autovacuum ? pick(@TRIM_MOMENTS) : rand() < 0.6 ? pick(@MOMENTS) : undef;
 	my $standby_victim = rand() < 0.3 ? pick('startup', 'checkpointer') : undef;
+	my $standby_moment = $standby_victim && $deferring && rand() < 0.7 ? pick(@STANDBY_MOMENTS) : undef;
 	my $victim = pick(('client backend') x 3, 'checkpointer', 'background writer', 'walwriter',
 		'every process', $deferring ? 'pg_fastdrop worker' : ());
-	my ($dice, $delay) = (rand, rand 0.1);
+	my ($dice, $delay, $tidies) = (rand, rand 0.1, pick(qw(on on off)));
 	my $offset = -s $primary->logfile;
 	my $logged = sub { slurp_file($primary->logfile, $offset) =~ $_[0] };
 
+	sql($primary, "ALTER SYSTEM SET remove_temp_files_after_crash = $tidies; SELECT pg_reload_conf()");
 	collect_counters($_) for $primary, $standby;
-	my $held = $moment && pid_at($moment);
+	crash_standby($standby_victim, $standby_moment) if $standby_victim;
+	my $held = $moment && pid_at($primary, $moment, $for_autovacuum ? 3 : 0.5);
 	my $pid = $held || pid_of($primary, $victim, $dice);
 
 	sleep $delay;
-	kill_process(pid_of($standby, $standby_victim, 0), "standby's $standby_victim") if $standby_victim;
+	my @waiting = aside_files($primary);
 	if ($pid || $victim ne 'every process')
 	{
-		kill_process($pid, $held ? "at $moment" : $victim);
+		kill_process($pid, !$held ? $victim : $for_autovacuum ? "autovacuum at $moment" : "at $moment");
 	}
 	else
 	{
 		crash_restart($primary);
 		$killed{$victim}++;
 	}
+	restart_standby($standby_moment) if $standby_victim;
 	await('recovery', sub { $logged->(qr/ready to accept connections|is shut down\n\z/) });
 	log_is_clean($primary) or die "recovery failed\n";
 	disarm_probe($primary, $moment) if $moment;
+	restart_removed($primary, @waiting) if $tidies eq 'on';
 
-	if ($standby_victim)
-	{
-		await('the standby to exit', sub { !-e $standby->data_dir . '/postmaster.pid' });
-		$standby->stop('immediate', fail_ok => 1);
-		$standby->start;
-	}
 	my ($high, $low) = $logged->(qr{redo starts at (\w+)/(\w+)}) or die "recovery replayed nothing\n";
 	return hex($high) * 2**32 + hex($low);
 }
@@ -279,6 +349,7 @@ sub node_is_intact
 	my @orphans = grep { -s $node->data_dir . "/$_" || !m{/\d+$} } orphan_files($node);
 
 	$totals{"orphans on $name"} = @orphans;
+	sql($node, 'SELECT fastdrop.drain()') if $deferring;
 	return is_deeply(
 		[ sort split /\n/, sql($node, contents_sql()) ],
 		[ sort map { $_->expected_contents } @clients ],
@@ -286,19 +357,20 @@ sub node_is_intact
 	  && is(amcheck_all($node), '', "$name: amcheck finds nothing")
 	  && is(join(' ', grep { m{/(\d+)[^/]*$} && $must_be_gone{$1} } @orphans),
 		'', "$name: no file is left that a stock server removes")
+	  && is(join(' ', aside_files($node)), '', "$name: no file that was set aside is lost track of")
 	  && log_is_clean($node);
 }
 
 sub play_round
 {
+	my $for_autovacuum = rand() < 0.15;
 	my $evictor = start_evictor();
-	my @sessions = (
-		$evictor, start_background(), map { $_->start(random_operations($_->model)) } @clients);
+	my @sessions = ($evictor, start_background(!$for_autovacuum), start_clients($for_autovacuum));
 	my $goal = 10 + int rand 40;
 
 	await('the clients', sub { sum0(map { $_->progress } @clients) >= $goal });
 	await('the sessions', sub { all { $_->output ne '' } @sessions });
-	my $redo = crash();
+	my $redo = crash($for_autovacuum);
 
 	sql($standby,
 		"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'torture'");
@@ -323,9 +395,10 @@ sub report
 	  . "$totals{evicted} dirty pages evicted";
 	diag keys(%must_be_gone) . ' dropped relations checked for files; left by unfinished transactions: '
 	  . "$totals{'orphans on primary'} files";
+	diag "$totals{waiting} files were waiting to be freed at a restart" if $deferring;
 	diag 'killed: ' . join ', ', map { "$_ $killed{$_}" } sort keys %killed;
-	diag sprintf '%-9s' . ' %10s' x @COUNTERS, 'path', @COUNTERS if @PATHS;
-	diag sprintf '%-9s' . ' %10d' x @COUNTERS, $_, @{ $counted{$_} }{@COUNTERS} for @PATHS;
+	diag sprintf '%-10s' . ' %10s' x @COUNTERS, 'path', @COUNTERS if @PATHS;
+	diag sprintf '%-10s' . ' %10d' x @COUNTERS, $_, @{ $counted{$_} }{@COUNTERS} for @PATHS;
 	return;
 }
 
@@ -341,13 +414,22 @@ for my $round (1 .. $crashes)
 }
 report();
 
+my %proof = (autovacuum => ['relations'], empty => ['skipped']);
+
 # With deferral on, only aborts are left to path "drop", and the tour has none.
 for my $path (grep { !$deferring || $_ ne 'drop' } @PATHS)
 {
-	cmp_ok($counted{$path}{$_}, '>', 0, "$path ran $_") for qw(by_lookup by_pass);
+	cmp_ok($counted{$path}{$_}, '>', 0, "path $path counted $_")
+	  for @{ $proof{$path} // [qw(by_lookup by_pass)] };
 }
-for my $node ($primary, $standby)
+
+# A clean shutdown does not wait for the files of these drops either.
+sql($primary, 'DROP TABLE ballast; CHECKPOINT', 'template1');
+$primary->wait_for_catchup($standby, 'replay', $primary->lsn('flush'));
+for my $node ($standby, $primary)
 {
+	$node->restart;
+	is(join(' ', glob $node->data_dir . '/base/pgsql_tmp/*'), '', $node->name . ': a restart leaves no file');
 	$node->stop;
 	log_is_clean($node);
 }

@@ -12,14 +12,18 @@ package FastDrop::Torture::Workload;
 use strict;
 use warnings;
 
+use Digest::MD5 qw(md5_hex);
 use Exporter qw(import);
 use List::Util qw(max);
 
 our @EXPORT_OK = qw(pick schema_sql contents_sql describe_model table_names
-  random_operation every_operation after_crash);
+  random_operation tail_for_autovacuum every_operation after_crash);
 
 my $LARGE_ROWS = 1100;
 my $last_batch = 0;
+
+# The server's own thresholds are out of reach, so autovacuum takes only these tables.
+my $OPTIONS = 'fillfactor = 10, autovacuum_vacuum_threshold = 1, autovacuum_vacuum_scale_factor = 0';
 
 # Table "b" has a TOAST table, "c" has no index, and "u" is unlogged.
 my %definitions = (
@@ -98,7 +102,7 @@ sub _create
 
 	return if $model->{$table};
 	$model->{$table} = {};
-	return sprintf("CREATE $definitions{$table} WITH (fillfactor = 10)", $table),
+	return sprintf("CREATE $definitions{$table} WITH ($OPTIONS)", $table),
 	  $table eq 'b' ? 'ALTER TABLE b ALTER body SET STORAGE external' : ();
 }
 
@@ -129,6 +133,18 @@ sub _truncate
 
 	$model->{$table} = {};
 	return @create, "TRUNCATE $table";
+}
+
+# COPY FREEZE needs files that are new, which an empty table's TRUNCATE puts off making.
+sub _copy
+{
+	my ($model, $table) = @_;
+	my $batch = ++$last_batch;
+
+	$model->{$table}{$batch} = 5;
+	return join "\n", "COPY $table FROM STDIN (FREEZE);",
+	  (map { "$batch\t$_\t" . md5_hex("$batch $_") x 14 } 1 .. 5), '\\.',
+	  "CALL expect_rows('$table', 5)";
 }
 
 # Empty the tail by deleting most of the latest batch.
@@ -163,6 +179,18 @@ my %operations = (
 	truncate => sub { return [ _truncate(@_), _fill(@_) ] },
 	truncate_in_place => sub {
 		return [ _truncate(@_), _fill(@_), _truncate(@_), _fill(@_[ 0, 1 ], 7) ];
+	},
+	empty => sub {
+		my ($model, $table) = @_;
+		my @create = _create($model, $table);
+		my @tables = grep { $model->{$_} && ($_ ne 'u' || $_ eq $table) } table_names();
+
+		$model->{$_} = {} for @tables;
+		return [ @create, 'TRUNCATE ' . join ', ', @tables ];
+	},
+	copy => sub { return [ _truncate(@_), _copy(@_) ] },
+	leave_tail => sub {
+		return [ _drop(@_[ 0, 1 ]), _fill(@_), _delete_tail(@_) ], ['SELECT FROM pg_stat_force_next_flush()'];
 	},
 	savepoint => sub {
 		my ($model, $table) = @_;
@@ -201,12 +229,14 @@ sub _operation
 	};
 }
 
+# One of the named operations, or of all.
+#
 # The creation of an unlogged file is never rolled back.  If a crash loses that
 # abort record, even a stock server fails its first recovery with "File exists".
 sub random_operation
 {
-	my ($model, $stock) = @_;
-	my $name = pick(sort keys %operations);
+	my ($model, $stock, @names) = @_;
+	my $name = pick(@names ? @names : sort keys %operations);
 	my $commits = rand() > 0.15;
 	my $aborts = !$commits || $name eq 'savepoint';
 	my $table = pick(grep { !$aborts || $_ ne 'u' } table_names());
@@ -215,7 +245,15 @@ sub random_operation
 		rand() < 0.08 ? $LARGE_ROWS : 1 + int(rand 60), $stock);
 }
 
-# A sequence that, run alone, takes every path by lookups and by a pass.
+sub tail_for_autovacuum
+{
+	my ($model, $stock) = @_;
+
+	return _operation($model, 'leave_tail', 1, pick(table_names()), 20 + int(rand 200), $stock);
+}
+
+# A sequence that, run alone, takes every path by lookups and by a pass, and
+# leaves work for autovacuum.
 sub every_operation
 {
 	my ($model, $stock) = @_;
@@ -223,13 +261,13 @@ sub every_operation
 
 	for my $rows (20, $LARGE_ROWS)
 	{
-		for my $name (qw(trim truncate_in_place temporary refill drop))
+		for my $name (qw(trim truncate_in_place temporary empty empty copy refill drop))
 		{
 			push @sequence, _operation($model, $name, 1, 'a', $rows, $stock);
 			$model = $sequence[-1]{model};
 		}
 	}
-	return @sequence;
+	return @sequence, tail_for_autovacuum($model, $stock);
 }
 
 1;
