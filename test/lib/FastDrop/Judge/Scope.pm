@@ -158,6 +158,13 @@ sub since
 	return $self->{round}{version} >= $major * 10000;
 }
 
+# by_rule(NAME) returns the statements of that rule, without the gaps of the clauses that it left out.
+sub by_rule
+{
+	my ($self, $name) = @_;
+	return map { s/ +/ /gr =~ s/ (?=[,)]|$)//gr } $self->{round}{rules}{$name}{write}->($self);
+}
+
 # statements(PLACE...) returns the statements of a rule that is meant for one of the places.
 sub statements
 {
@@ -169,9 +176,9 @@ sub statements
 
 	for (1 .. 20)
 	{
-		my @statements = $rules->{ weighted($weights) }{write}->($self);
+		my @statements = $self->by_rule(weighted($weights));
 
-		return map { s/ +/ /gr =~ s/ (?=[,)]|$)//gr } @statements if @statements;
+		return @statements if @statements;
 	}
 	return 'SELECT 1';
 }

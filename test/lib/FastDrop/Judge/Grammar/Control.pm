@@ -49,11 +49,18 @@ sub _do
 	return 'DO $$ BEGIN ' . join('', map { "$_; " } @statements) . 'END $$';
 }
 
+# A few statements, which often end by writing rows to whatever they have made of a table.
+sub _work
+{
+	my ($scope) = @_;
+	return $scope->nested(pick(1, 1, 2, 3)), chance(0.5) ? $scope->by_rule(pick('insert!', 'insert!', 'copy')) : ();
+}
+
 sub _exception_block
 {
 	my ($scope) = @_;
 	my @before = $scope->nested(pick(0, 0, 1));
-	my @guarded = ($scope->nested(pick(1, 2, 3)), chance(0.6) ? q{RAISE 'undo'} : ());
+	my @guarded = (_work($scope), chance(0.6) ? q{RAISE 'undo'} : ());
 
 	return _do(@before, 'BEGIN NULL', @guarded, q{EXCEPTION WHEN OTHERS THEN RAISE NOTICE 'caught %', SQLSTATE},
 		'END', $scope->nested(pick(0, 0, 1)));
@@ -63,9 +70,9 @@ sub _exception_block
 sub _undone
 {
 	my ($scope) = @_;
-	my @work = $scope->nested(pick(1, 2, 3));
+	my ($start, $undo) = $scope->{block}->level ? ('SAVEPOINT trial', 'ROLLBACK TO trial') : ('BEGIN', 'ROLLBACK');
 
-	return $scope->{block}->level ? ('SAVEPOINT trial', @work, 'ROLLBACK TO trial') : ('BEGIN', @work, 'ROLLBACK');
+	return $start, _work($scope), $undo, chance(0.5) ? $scope->by_rule('check!') : ();
 }
 
 sub _as_role
@@ -91,13 +98,13 @@ sub rules
 		'rollback!' => [ 3, 'inside', sub { 'ROLLBACK ' . maybe(0.1, 'AND CHAIN') } ],
 		'savepoint' => [ 5, 'inside', sub { 'SAVEPOINT level' . $_[0]{block}->level } ],
 		'leave a savepoint!' => [ 5, 'inside', \&_leave_savepoint ],
-		'undo' => [ 4, 'top', \&_undone ],
+		'undo!' => [ 5, 'top', \&_undone ],
 		'prepare a transaction' => [ 2, 'inside', \&_prepare_transaction ],
 		'finish a prepared transaction!' => [ 8, 'outside', \&_finish_prepared ],
 		'exception block' => [ 3, 'top', \&_exception_block ],
 		'block that commits' => [
-			2, 'outside', sub { _do(map { ($_[0]->nested(pick(1, 2)), pick(qw(COMMIT COMMIT ROLLBACK))) } 1 .. 2) } ],
-		'statements in one message' => [ 2, 'top', sub { join ' \; ', $_[0]->nested(pick(2, 3)) } ],
+			2, 'outside', sub { _do(map { (_work($_[0]), pick(qw(COMMIT COMMIT ROLLBACK))) } 1 .. 2) } ],
+		'statements in one message' => [ 2, 'top', sub { join ' \; ', $_[0]->nested, _work($_[0]) } ],
 		'statement in a query' => [ 1, 'top', sub { 'SELECT run(' . quote(($_[0]->nested)[0]) . ')' } ],
 		'role' => [ 2, 'top', \&_as_role ],
 		'vacuum without rights' => [

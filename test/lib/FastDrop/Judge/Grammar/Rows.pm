@@ -62,7 +62,7 @@ sub _check
 	my ($scope) = @_;
 	my $table = $scope->table(sub { 1 }) or return;
 
-	return map { "SELECT $_('$table->{name}')" } @{ pick(['contents'], ['sizes'], [qw(sizes contents)]) };
+	return map { "SELECT $_('$table->{name}')" } @{ pick(['contents'], ['sizes'], [qw(sizes contents)], [qw(contents sizes)]) };
 }
 
 sub rules
