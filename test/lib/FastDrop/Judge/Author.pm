@@ -77,11 +77,16 @@ sub _play
 
 	return $self->{player}->play("0: $sql") if !$name;
 
+	my $session = $self->_session($name);
 	my $result = $self->{player}->play("$name: $sql");
 
-	if ("$sql $result->{output}" =~ /CREATE|DROP|ALTER|DISCARD|EXECUTE|COMMIT|ROLLBACK|INTO [A-Z]|free/)
+	# Look again at the tables when they may have changed, or a change was undone or became public.
+	$session->{stale} = $session->{has_changed} = 1
+	  if "$sql $result->{output}" =~ /CREATE|DROP|ALTER|DISCARD|EXECUTE|INTO [A-Z]/;
+	$session->{stale} = 1 if $session->{has_changed} && defined $result->{undid};
+	if (!$result->{level} && delete $session->{has_changed} || $sql =~ /PREPARED/)
 	{
-		$_->{stale} = 1 for $result->{level} ? $self->{sessions}{$name} : values %{ $self->{sessions} };
+		$_->{stale} = 1 for values %{ $self->{sessions} };
 	}
 	delete $self->{sessions}{$name} if $sql eq '\quit' && $result->{output} eq '';
 	return $result;
@@ -166,7 +171,6 @@ sub write_script
 	my $name = 1;
 
 	$self->_play(0, "\\wal_level $round->{wal_level}");
-	$self->_session($name);
 	$self->_play($name, q{SELECT FROM pg_create_logical_replication_slot('judge', 'test_decoding')})
 	  if $round->{wal_level} eq 'logical';
 
@@ -181,7 +185,6 @@ sub write_script
 		next if $step != $crash_at;
 		$self->_play(0, '\crash');
 		$self->{sessions} = {};
-		$self->_session(1);
 	}
 	$self->_finish;
 	$self->_play(0, '\audit');

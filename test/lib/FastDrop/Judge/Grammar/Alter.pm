@@ -17,7 +17,7 @@ my @INDEXES = (
 #
 #   NAME    a table         OTHER    another, temporary if that one is
 #   INDEX_  an index of it  PARENT   its parent
-#   COLUMNS of an index     SPACE_   a tablespace
+#   COLUMNS of an index     SPACE_   the tablespace that it is not in
 #   BOUNDS  a partition's
 #
 # A form may hold several statements, with semicolons between them.
@@ -35,7 +35,7 @@ sub _forms
 			OTHER => $other && $other->{name},
 			PARENT => $table->{parent},
 			INDEX_ => scalar pick(@{ $table->{indexes} }),
-			SPACE_ => pick('elsewhere', 'elsewhere', 'pg_default'),
+			SPACE_ => $table->{moved} ? 'pg_default' : 'elsewhere',
 			BOUNDS => bounds(),
 			COLUMNS => pick(@INDEXES));
 		my $words = join '|', sort keys %word;

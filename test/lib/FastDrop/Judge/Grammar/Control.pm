@@ -49,11 +49,15 @@ sub _do
 	return 'DO $$ BEGIN ' . join('', map { "$_; " } @statements) . 'END $$';
 }
 
-# A few statements, which often end by writing rows to whatever they have made of a table.
+# A few statements.  Our paths keep books on files, so these often give a table or
+# an index a new one, and then write rows.
 sub _work
 {
 	my ($scope) = @_;
-	return $scope->nested(pick(1, 1, 2, 3)), chance(0.5) ? $scope->by_rule(pick('insert!', 'insert!', 'copy')) : ();
+
+	return $scope->nested(pick(1, 1, 2, 3)) if chance(0.35);
+	return $scope->by_rule(pick('move', 'rewrite', 'reindex', 'truncate!')), $scope->nested(pick(0, 0, 0, 1)),
+	  chance(0.8) ? $scope->by_rule(pick('insert!', 'insert!', 'copy')) : ();
 }
 
 sub _exception_block
