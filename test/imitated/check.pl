@@ -153,12 +153,13 @@ sub compare
 # "status" tells users the newest release that was checked, so that must be what the records say.
 sub check_header
 {
-	my (%newest, %declared);
+	my (%newest, %declared, %majors);
 	my $faults = 0;
 
 	$newest{ major_of($_) } = number_of($_) for recorded_versions();
 	$declared{ int($_ / 10000) } = $_ for slurp("$checkout/$header") =~ /^#define NEWEST_CHECKED_RELEASE (\d+)/mg;
-	for my $major (sort keys %{ { %newest, %declared } })
+	%majors = (%newest, %declared);
+	for my $major (sort keys %majors)
 	{
 		my ($says, $is) = map { $_->{$major} // 'none' } \%declared, \%newest;
 
