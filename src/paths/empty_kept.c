@@ -272,6 +272,14 @@ may_overwrite_estimates(const Node *statement)
 	return IsA(statement, VacuumStmt) || IsA(statement, IndexStmt) || IsA(statement, ReindexStmt);
 }
 
+/* What ANALYZE overwrites after a savepoint outlives a rollback to it, if the row does. */
+static bool
+is_savepoint(const Node *statement)
+{
+	return IsA(statement, TransactionStmt) &&
+		   ((const TransactionStmt *) statement)->kind == TRANS_STMT_SAVEPOINT;
+}
+
 void
 kept_before_utility(const Node *statement)
 {
@@ -281,7 +289,7 @@ kept_before_utility(const Node *statement)
 
 	if (IsA(statement, CopyStmt) && ((const CopyStmt *) statement)->is_from)
 		before_copy_into(((const CopyStmt *) statement)->relation);
-	else if (may_overwrite_estimates(statement))
+	else if (may_overwrite_estimates(statement) || is_savepoint(statement))
 		renew_catalog_rows();
 }
 

@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "access/ginblock.h"
@@ -22,6 +23,7 @@
 #include "catalog/pg_am.h"
 #include "catalog/pg_sequence.h"
 #include "commands/sequence.h"
+#include "common/hashfn.h"
 #include "storage/fd.h"
 
 #include "buffers/discard.h"
@@ -30,6 +32,7 @@
 #include "storage/vacant.h"
 
 #define MAX_INDEX_PAGES (SPGIST_LAST_FIXED_BLKNO + 1)
+#define REMEMBERED_BTREES 16384
 
 /* What an index's build leaves when there are no rows. */
 typedef struct EmptyIndex
@@ -40,11 +43,10 @@ typedef struct EmptyIndex
 } EmptyIndex;
 
 /*
- * Hash is missing because its size follows the table's statistics, and BRIN
- * because an empty one still holds a summary.
+ * B-tree has a test of its own.  Hash is missing because its size follows the
+ * table's statistics, and BRIN because an empty one still holds a summary.
  */
 static const EmptyIndex empty_indexes[] = {
-	{BTREE_AM_OID, 1, 1},
 	{GIN_AM_OID, GIN_ROOT_BLKNO + 1, GIN_ROOT_BLKNO},
 	{GIST_AM_OID, GIST_ROOT_BLKNO + 1, GIST_ROOT_BLKNO},
 	{SPGIST_AM_OID, SPGIST_LAST_FIXED_BLKNO + 1, SPGIST_ROOT_BLKNO},
@@ -82,25 +84,26 @@ vacant_heap(Relation heap)
 bool
 vacant_maps(Relation rel)
 {
+	/* A B-tree gets its map from VACUUM, after which only a temporary one is cut in place. */
+	if (rel->rd_rel->relam == BTREE_AM_OID && !RelationUsesLocalBuffers(rel))
+		return true;
 	return fork_has_size(rel, FSM_FORKNUM, InvalidBlockNumber) &&
 		   (rel->rd_rel->relkind == RELKIND_INDEX ||
 			fork_has_size(rel, VISIBILITYMAP_FORKNUM, InvalidBlockNumber));
 }
 
 /*
- * Read a fork from disk, and say whether it is exactly nblocks sound pages.
+ * Read the main fork from disk, and say whether it is exactly nblocks sound pages.
  * There must be room for one page more: asking for it tells us the size.
  */
 static bool
-read_whole_fork(Relation rel, ForkNumber fork, PGAlignedBlock *pages, BlockNumber nblocks)
+read_whole_file(Relation rel, PGAlignedBlock *pages, BlockNumber nblocks)
 {
 	char path[MAXPGPATH];
 	int fd;
 	bool sound;
 
-	if (RelationGetSmgr(rel)->smgr_which != 0)
-		return false;
-	compat_fork_path(path, rel->rd_locator, rel->rd_backend, fork);
+	compat_fork_path(path, rel->rd_locator, rel->rd_backend, MAIN_FORKNUM);
 	fd = BasicOpenFile(path, O_RDONLY | PG_BINARY);
 	if (fd < 0)
 		return false;
@@ -112,14 +115,34 @@ read_whole_fork(Relation rel, ForkNumber fork, PGAlignedBlock *pages, BlockNumbe
 	return sound;
 }
 
-/* A B-tree gets its root in a second block, so the metapage on disk is never behind. */
+/*
+ * A B-tree gets its root in a second block, so its size proves it empty and the
+ * metapage on disk is never behind.  We read that only to rule out damage, which
+ * is costly enough that we remember the files that passed until they change.
+ */
 static bool
-is_rootless_btree(Page metapage)
+vacant_btree(Relation index)
 {
-	const BTMetaPageData *meta = BTPageGetMeta(metapage);
+	static uint64 passed[REMEMBERED_BTREES];
+	char path[MAXPGPATH];
+	struct stat status;
+	PGAlignedBlock pages[2];
+	const BTMetaPageData *meta = BTPageGetMeta(pages[0].data);
+	uint64 stamp;
 
-	return meta->btm_magic == BTREE_MAGIC && meta->btm_version == BTREE_VERSION &&
-		   meta->btm_root == P_NONE;
+	compat_fork_path(path, index->rd_locator, index->rd_backend, MAIN_FORKNUM);
+	if (stat(path, &status) < 0 || status.st_size != BLCKSZ)
+		return false;
+	stamp = hash_bytes_extended((const unsigned char *) &status.st_ctim, sizeof(status.st_ctim),
+								status.st_ino);
+	if (passed[status.st_ino % REMEMBERED_BTREES] == stamp)
+		return true;
+
+	if (!read_whole_file(index, pages, 1) || meta->btm_magic != BTREE_MAGIC ||
+		meta->btm_version != BTREE_VERSION || meta->btm_root != P_NONE)
+		return false;
+	passed[status.st_ino % REMEMBERED_BTREES] = stamp;
+	return true;
 }
 
 /* Copy a page as the pool has it, which may be newer than the file. */
@@ -133,25 +156,15 @@ read_current_page(Relation rel, ForkNumber fork, BlockNumber block, PGAlignedBlo
 	UnlockReleaseBuffer(buffer);
 }
 
-/* Does the index look as its build leaves it on an empty table?  If so, sets its size. */
-bool
-vacant_index(Relation index, BlockNumber *nblocks)
+/* These keep their first entries in pages that they have from the start, so size proves nothing. */
+static bool
+roots_are_empty(Relation index, const EmptyIndex *shape)
 {
 	PGAlignedBlock pages[MAX_INDEX_PAGES + 1];
-	const EmptyIndex *shape = NULL;
 
-	for (size_t i = 0; i < lengthof(empty_indexes); i++)
-	{
-		if (empty_indexes[i].access_method == index->rd_rel->relam)
-			shape = &empty_indexes[i];
-	}
-	if (shape == NULL || !read_whole_fork(index, MAIN_FORKNUM, pages, shape->nblocks))
+	/* Reading a damaged page into the pool would raise an error. */
+	if (!read_whole_file(index, pages, shape->nblocks))
 		return false;
-	*nblocks = shape->nblocks;
-	if (shape->access_method == BTREE_AM_OID)
-		return is_rootless_btree(pages[0].data);
-
-	/* The others keep their first entries in pages that they have from the start. */
 	for (BlockNumber block = 0; block < shape->nblocks; block++)
 	{
 		Page page = pages[block].data;
@@ -161,6 +174,28 @@ vacant_index(Relation index, BlockNumber *nblocks)
 			return false;
 	}
 	return true;
+}
+
+/* Does the index look as its build leaves it on an empty table?  If so, sets its size. */
+bool
+vacant_index(Relation index, BlockNumber *nblocks)
+{
+	if (RelationGetSmgr(index)->smgr_which != 0)
+		return false;
+	if (index->rd_rel->relam == BTREE_AM_OID)
+	{
+		*nblocks = 1;
+		return vacant_btree(index);
+	}
+	for (size_t i = 0; i < lengthof(empty_indexes); i++)
+	{
+		if (empty_indexes[i].access_method == index->rd_rel->relam)
+		{
+			*nblocks = empty_indexes[i].nblocks;
+			return roots_are_empty(index, &empty_indexes[i]);
+		}
+	}
+	return false;
 }
 
 /* Unlike a table, a sequence is read by the server's TRUNCATE too, and damage is an error there. */

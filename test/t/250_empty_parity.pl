@@ -253,9 +253,11 @@ check('rows of an outer level survive', { skipped => 1 }, q{
 	SAVEPOINT a; :copy; TRUNCATE t; :rows; ROLLBACK TO a;
 	SAVEPOINT b; TRUNCATE t; INSERT INTO t VALUES (2); TRUNCATE t; ROLLBACK TO b; COMMIT; :rows});
 
-check('estimates that a rollback takes back', { skipped => 4 }, q{
+check('estimates that a rollback takes back', { skipped => 5 }, q{
 	TRUNCATE t;
 	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1); ANALYZE t; TABLE catalog; ROLLBACK; TABLE catalog;
+	TRUNCATE t;
+	BEGIN; TRUNCATE t; SAVEPOINT a; ANALYZE t; ROLLBACK TO a; TABLE catalog; ROLLBACK; TABLE catalog;
 	CREATE TABLE bare (id int);
 	BEGIN; TRUNCATE bare; CREATE INDEX ON bare (id); ROLLBACK; TABLE catalog;
 	BEGIN; TRUNCATE bare; INSERT INTO bare VALUES (1); ALTER TABLE bare ADD PRIMARY KEY (id); ROLLBACK});
@@ -301,6 +303,21 @@ check('a rollback undoes nextval()', { skipped => 8, errors => 2 }, qq{
 check('nextval() in the planner', { skipped => 1 }, qq{
 	CREATE FUNCTION early() RETURNS int IMMUTABLE LANGUAGE plpgsql AS \$\$ $advance; RETURN n; END \$\$;
 	BEGIN; $restart; SELECT early(); ROLLBACK; TABLE t_id_seq});
+
+# Programs that load with TRUNCATE and COPY
+
+reset_stats($ours);
+$ours->command_ok([qw(pgbench --initialize --init-steps=tg --quiet postgres)], 'pgbench -i runs');
+is(path_stats($ours, 'empty')->{skipped}, 4, 'after a skipped TRUNCATE');
+is( sql($ours, q{SELECT count(*), pg_relation_size('pgbench_accounts', 'vm') > 0 FROM pgbench_accounts}),
+	'100000|t', 'and loads frozen rows');
+
+my $dump = $ours->basedir . '/dump';
+$ours->command_ok([ qw(pg_dump --format=custom --table=pgbench_tellers --file), $dump, 'postgres' ],
+	'a table is dumped');
+$ours->command_ok([ qw(pg_restore --jobs=2 --clean --dbname=postgres), $dump ], 'and restored in parallel');
+is(path_stats($ours, 'empty')->{skipped}, 5, 'after a skipped TRUNCATE');
+is(sql($ours, 'SELECT count(*) FROM pgbench_tellers'), 10, 'with its rows');
 
 # The one difference, and the switch
 

@@ -103,6 +103,15 @@ for my $what (sort keys %damage)
 	is( run_sql($node, 'SET client_min_messages = error', 'TRUNCATE t', "INSERT INTO t VALUES (1, $wide)", $rows),
 		"1\n1", "$what is replaced");
 }
+
+new_table();
+my $index = files()->{t_pkey};
+is( run_sql(
+		$node, 'TRUNCATE t',
+		"\\! sleep 0.05; dd if=/dev/zero of='$index' bs=8192 count=1 conv=notrunc status=none",
+		'TRUNCATE t', "INSERT INTO t VALUES (1); $rows"),
+	"1\n1", 'so is an index that the session had found sound before');
+
 sql($node, 'CREATE TABLE bare AS SELECT 1 AS id');
 truncate $node->data_dir . '/' . sql($node, q{SELECT pg_relation_filepath('bare')}), 0;
 is(sql($node, 'TRUNCATE bare; INSERT INTO bare VALUES (2); TABLE bare'),
