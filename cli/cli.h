@@ -13,6 +13,9 @@
 #define PROGRAM_NAME "pg_fastdrop"
 #define MAX_JOBS 64
 
+/* What "drop" takes for tables: ordinary, partitioned and foreign ones. */
+#define TABLE_RELKINDS "rpf"
+
 /* Scripts depend on these.  pg_fatal() exits with EXIT_CANNOT_RUN. */
 typedef enum ExitCode
 {
@@ -32,9 +35,22 @@ typedef struct Options
 	const char *list_file;
 	bool if_exists;
 	bool strict_names;
+	SimpleStringList owners;
+	SimpleStringList partitions_of;
+	const char *older_than;
+	const char *before;
+	const char *relkinds; /* from --kind, as in pg_class; NULL without it */
+	bool all;
+	const char *maintenance_db;
+
+	int max_tables; /* -1 for no limit */
+	const char *max_size;
+	bool require_complete;
+	const char *log_file;
 
 	bool drop_schema;
 	bool cascade;
+	bool no_detach;
 	bool yes;
 	bool dry_run;
 	int jobs;

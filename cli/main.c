@@ -7,6 +7,9 @@
  */
 #include "postgres_fe.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "fe_utils/option_utils.h"
 #include "getopt_long.h"
 
@@ -28,6 +31,18 @@ enum LongOption
 	OPT_YES,
 	OPT_BATCH_SIZE,
 	OPT_RETRY_TIME,
+	OPT_OWNER,
+	OPT_PARTITIONS_OF,
+	OPT_OLDER_THAN,
+	OPT_BEFORE,
+	OPT_KIND,
+	OPT_ALL,
+	OPT_MAINTENANCE_DB,
+	OPT_NO_DETACH,
+	OPT_MAX_TABLES,
+	OPT_MAX_SIZE,
+	OPT_REQUIRE_COMPLETE,
+	OPT_LOG,
 	OPT_MEASURE
 };
 
@@ -77,6 +92,7 @@ static const OptionSpec option_specs[] = {
 	{"from-file", required_argument, 'f', DROP | TRIM},
 	{"if-exists", no_argument, OPT_IF_EXISTS, DROP | TRIM},
 	{"strict-names", no_argument, OPT_STRICT_NAMES, DROP | TRIM},
+	{"owner", required_argument, OPT_OWNER, DROP | TRIM},
 	{"dry-run", no_argument, OPT_DRY_RUN, DROP | TRIM},
 	{"jobs", required_argument, 'j', DROP | TRIM},
 	{"lock-timeout", required_argument, OPT_LOCK_TIMEOUT, DROP | TRIM},
@@ -88,6 +104,17 @@ static const OptionSpec option_specs[] = {
 	{"yes", no_argument, OPT_YES, DROP},
 	{"batch-size", required_argument, OPT_BATCH_SIZE, DROP},
 	{"retry-time", required_argument, OPT_RETRY_TIME, DROP},
+	{"partitions-of", required_argument, OPT_PARTITIONS_OF, DROP},
+	{"older-than", required_argument, OPT_OLDER_THAN, DROP},
+	{"before", required_argument, OPT_BEFORE, DROP},
+	{"kind", required_argument, OPT_KIND, DROP},
+	{"all", no_argument, OPT_ALL, DROP},
+	{"maintenance-db", required_argument, OPT_MAINTENANCE_DB, DROP},
+	{"no-detach", no_argument, OPT_NO_DETACH, DROP},
+	{"max-tables", required_argument, OPT_MAX_TABLES, DROP},
+	{"max-size", required_argument, OPT_MAX_SIZE, DROP},
+	{"require-complete", no_argument, OPT_REQUIRE_COMPLETE, DROP},
+	{"log", required_argument, OPT_LOG, DROP},
 
 	{"measure", no_argument, OPT_MEASURE, STATUS},
 };
@@ -108,6 +135,14 @@ static const char help_text[] =
 	"  -T, --exclude-table=PATTERN  never these tables, nor their partitions\n"
 	"      --if-exists              pass over listed tables that do not exist\n"
 	"      --strict-names           fail if a pattern matches nothing\n"
+	"      --owner=ROLE             only those that ROLE owns\n"
+	"\n"
+	"Choosing more (drop):\n"
+	"      --partitions-of=TABLE    its range partitions that lie wholly before a point:\n"
+	"      --older-than=INTERVAL      this long ago, such as \"30 days\", or\n"
+	"      --before=VALUE             this value of the partition key\n"
+	"      --kind=LIST              of table (the default), view, matview, sequence, index\n"
+	"      --all                    in every database\n"
 	"\n"
 	"Options for drop and trim:\n"
 	"      --dry-run                list everything and change nothing\n"
@@ -122,6 +157,11 @@ static const char help_text[] =
 	"      --drop-schema            also drop the schemas, with all that they hold\n"
 	"      --batch-size=NUM         most tables in a transaction (default: by locks)\n"
 	"      --retry-time=TIME        how long to retry busy tables (default: 10s)\n"
+	"      --no-detach              never detach a partition before dropping it\n"
+	"      --max-tables=NUM         refuse a plan with more tables\n"
+	"      --max-size=SIZE          refuse a plan that is larger, such as 10GB\n"
+	"      --require-complete       refuse a plan that would skip anything\n"
+	"      --log=FILE               append a JSON line for each object as it goes\n"
 	"\n"
 	"Options for status:\n"
 	"      --measure                time a drop on this server, as it is now\n"
@@ -138,6 +178,7 @@ static const char help_text[] =
 	"  -U, --username=USERNAME      user name to connect as\n"
 	"  -w, --no-password            never prompt for password\n"
 	"  -W, --password               force password prompt\n"
+	"      --maintenance-db=DBNAME  where --all looks up the databases\n"
 	"\n"
 	"Exit status: 0 all done, 1 could not run and changed nothing, 2 some work remains.\n";
 
@@ -188,11 +229,11 @@ parse_time(const char *text, const char *option, int bare_unit, int minimum)
 }
 
 static int
-parse_count(const char *text, const char *option, int maximum)
+parse_count(const char *text, const char *option, int minimum, int maximum)
 {
 	int count;
 
-	if (!option_parse_int(text, option, 1, maximum, &count))
+	if (!option_parse_int(text, option, minimum, maximum, &count))
 		exit(EXIT_CANNOT_RUN);
 	return count;
 }
@@ -212,6 +253,38 @@ set_once(const char **setting, const char *text, const char *option)
 	if (*setting != NULL)
 		usage_error("%s can be given only once", option);
 	*setting = not_empty(text, option);
+}
+
+/* Adds the kinds in a list to those that earlier --kind options gave. */
+static void
+add_kinds(const char *list)
+{
+	static const struct
+	{
+		const char *name;
+		const char *relkinds;
+	} kinds[] = {{"table", TABLE_RELKINDS},
+				 {"view", "v"},
+				 {"matview", "m"},
+				 {"sequence", "S"},
+				 {"index", "iI"}};
+	static char relkinds[16];
+	char *copy = pg_strdup(list);
+
+	for (const char *word = strtok(copy, ", "); word != NULL; word = strtok(NULL, ", "))
+	{
+		size_t i = 0;
+
+		while (i < lengthof(kinds) && strcmp(word, kinds[i].name) != 0)
+			i++;
+		if (i == lengthof(kinds))
+			pg_fatal("invalid kind \"%s\": --kind takes table, view, matview, sequence and index",
+					 word);
+		if (strstr(relkinds, kinds[i].relkinds) == NULL)
+			strlcat(relkinds, kinds[i].relkinds, sizeof(relkinds));
+	}
+	pg_free(copy);
+	options.relkinds = not_empty(relkinds, "--kind");
 }
 
 static void
@@ -250,7 +323,7 @@ apply_option(int code, const char *value)
 			set_once(&options.list_file, value, "--from-file");
 			break;
 		case 'j':
-			options.jobs = parse_count(value, "--jobs", MAX_JOBS);
+			options.jobs = parse_count(value, "--jobs", 1, MAX_JOBS);
 			break;
 		case 'q':
 			options.quiet = true;
@@ -286,10 +359,46 @@ apply_option(int code, const char *value)
 			options.yes = true;
 			break;
 		case OPT_BATCH_SIZE:
-			options.batch_size = parse_count(value, "--batch-size", PG_INT32_MAX);
+			options.batch_size = parse_count(value, "--batch-size", 1, PG_INT32_MAX);
 			break;
 		case OPT_RETRY_TIME:
 			options.retry_time_ms = parse_time(value, "--retry-time", 1000, 0);
+			break;
+		case OPT_OWNER:
+			simple_string_list_append(&options.owners, not_empty(value, "--owner"));
+			break;
+		case OPT_PARTITIONS_OF:
+			simple_string_list_append(&options.partitions_of, not_empty(value, "--partitions-of"));
+			break;
+		case OPT_OLDER_THAN:
+			set_once(&options.older_than, value, "--older-than");
+			break;
+		case OPT_BEFORE:
+			set_once(&options.before, value, "--before");
+			break;
+		case OPT_KIND:
+			add_kinds(value);
+			break;
+		case OPT_ALL:
+			options.all = true;
+			break;
+		case OPT_MAINTENANCE_DB:
+			set_once(&options.maintenance_db, value, "--maintenance-db");
+			break;
+		case OPT_NO_DETACH:
+			options.no_detach = true;
+			break;
+		case OPT_MAX_TABLES:
+			options.max_tables = parse_count(value, "--max-tables", 0, PG_INT32_MAX);
+			break;
+		case OPT_MAX_SIZE:
+			set_once(&options.max_size, value, "--max-size");
+			break;
+		case OPT_REQUIRE_COMPLETE:
+			options.require_complete = true;
+			break;
+		case OPT_LOG:
+			set_once(&options.log_file, value, "--log");
 			break;
 		case OPT_MEASURE:
 			options.measure = true;
@@ -332,18 +441,46 @@ static void
 check_choice(void)
 {
 	bool patterns = options.schemas.head != NULL || options.tables.head != NULL;
-	int ways = patterns + (options.query != NULL) + (options.list_file != NULL);
+	bool partitions = options.partitions_of.head != NULL;
+	int points = (options.older_than != NULL) + (options.before != NULL);
+	int ways = patterns + partitions + (options.query != NULL) + (options.list_file != NULL);
 
+	if (points != partitions)
+		usage_error(partitions ? "--partitions-of needs either --older-than or --before"
+							   : "--older-than and --before need --partitions-of");
 	if (ways == 0)
 		usage_error("no tables chosen: give --schema, --table, --query or --from-file");
 	if (ways > 1)
-		usage_error("choose tables in one way: by patterns, by --query or by --from-file");
+		usage_error(
+			"choose tables in one way: by patterns, by --query, by --from-file or by --partitions-of");
 	if (options.drop_schema && (options.schemas.head == NULL || options.tables.head != NULL))
 		usage_error("--drop-schema needs --schema, and cannot be used with --table");
-	if (options.if_exists && patterns)
+	if (options.drop_schema && (options.relkinds != NULL || options.owners.head != NULL))
+		usage_error(
+			"--drop-schema takes all that a schema holds, so it cannot be used with --kind or --owner");
+	if (partitions && options.relkinds != NULL && strcmp(options.relkinds, TABLE_RELKINDS) != 0)
+		usage_error("--partitions-of chooses only tables, so it cannot be used with --kind");
+	if (options.all && options.connection.dbname != NULL)
+		usage_error(
+			"--all cannot be used with a database; give --maintenance-db to say where to connect first");
+	if (!options.all && options.maintenance_db != NULL)
+		usage_error("--maintenance-db needs --all");
+	if (options.if_exists && (patterns || partitions))
 		usage_error("--if-exists applies only to --from-file and --query");
 	if (options.quiet && options.verbose)
 		usage_error("--quiet and --verbose cannot be used together");
+}
+
+/*
+ * A connection would take the number of a standard stream that is closed, and
+ * get our messages.  Opened the wrong way round, the stand-in fails as that would.
+ */
+static void
+occupy_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open(DEVNULL, fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0)
+			exit(EXIT_CANNOT_RUN);
 }
 
 int
@@ -352,6 +489,7 @@ main(int argc, char *argv[])
 	const Command *command = NULL;
 	ExitCode result;
 
+	occupy_closed_streams();
 	pg_logging_init(argv[0]);
 	clock_start();
 	if (argc < 2)

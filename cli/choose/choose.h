@@ -7,6 +7,7 @@
 
 #include "libpq-fe.h"
 
+#include "cli.h"
 #include "common/vector.h"
 
 /* The vectors hold sorted OIDs. */
@@ -17,6 +18,7 @@ typedef struct Choice
 	Vector tables;
 	Vector excluded; /* relations of any kind */
 	Vector schemas;
+	SimpleStringList notes; /* for the preview */
 } Choice;
 
 #define SQL_SYSTEM_SCHEMA "(n.nspname ~ '^pg_' OR n.nspname = 'information_schema')"
@@ -30,7 +32,8 @@ typedef struct Choice
 	"SELECT c.oid," SQL_RELATION_NAME ", CASE"                                                     \
 	" WHEN c.relpersistence = 't' THEN 'is temporary'"                                             \
 	" WHEN c.oid < 16384 OR " SQL_SYSTEM_SCHEMA " THEN 'belongs to the system catalogs'"           \
-	" WHEN strpos($1, c.relkind::text) = 0 THEN 'is not a table'"                                  \
+	" WHEN strpos($1, c.relkind::text) = 0 THEN"                                                   \
+	"  CASE WHEN $1 IN ('rpf', 'rpm') THEN 'is not a table' ELSE 'is not of a kind in --kind' END" \
 	" WHEN c.oid IN (SELECT objid FROM pg_depend WHERE refclassid = 'pg_extension'::regclass"      \
 	"  AND classid = 'pg_class'::regclass AND deptype = 'e') THEN 'belongs to an extension' END"
 #define SQL_CANDIDATES_FROM " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace "
@@ -49,5 +52,6 @@ enum CandidateColumn
 };
 
 extern PGconn *choose_tables(Choice *choice, const char *relkinds);
+extern void choose_finish(void);
 
 #endif /* CHOOSE_H */

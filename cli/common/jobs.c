@@ -36,6 +36,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
 static atomic_bool connection_lost;
+static atomic_bool stop_requested;
 
 static void *
 job_thread(void *argument)
@@ -84,8 +85,16 @@ run_jobs(int count, JobMain job_main, void (*tick)(void))
 
 	for (int i = 0; i < count; i++)
 	{
-		PGconn *conn = session_open();
+		/* After work in another database, a failure must still lead to a report. */
+		PGconn *conn = changes_have_begun() ? session_open_if_possible() : session_open();
 
+		if (conn == NULL)
+		{
+			pg_log_error("could not connect to the database again");
+			connection_lost = true;
+			count = i;
+			break;
+		}
 		session_require_writable(conn);
 		session_limit_lock_waits(conn);
 		jobs[i] = (Job){.number = i + 1,
@@ -117,10 +126,17 @@ run_jobs(int count, JobMain job_main, void (*tick)(void))
 	}
 }
 
+/* Has the jobs finish the transactions that they are in, and start no more. */
+void
+jobs_stop(void)
+{
+	stop_requested = true;
+}
+
 bool
 jobs_stopping(void)
 {
-	return interrupt_received() || connection_lost;
+	return interrupt_received() || connection_lost || stop_requested;
 }
 
 /* After an error: is the connection still there?  If not, all jobs stop. */

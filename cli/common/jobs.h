@@ -11,6 +11,7 @@
 typedef void (*JobMain)(PGconn *conn, int number);
 
 extern void run_jobs(int count, JobMain job_main, void (*tick)(void));
+extern void jobs_stop(void);
 extern bool jobs_stopping(void);
 extern bool jobs_check_connection(PGconn *conn, const char *message);
 extern bool jobs_lost_connection(void);

@@ -7,6 +7,7 @@
 #include "cli.h"
 
 Options options = {
+	.max_tables = -1,
 	.jobs = 1,
 	.batch_size = PG_INT32_MAX,
 	.lock_timeout_ms = 100,

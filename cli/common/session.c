@@ -10,13 +10,17 @@
  */
 #include "postgres_fe.h"
 
+#include "common/connect.h"
+
 #include "cli.h"
 #include "common/session.h"
 #include "common/signals.h"
+#include "common/text.h"
 
 #define OLDEST_SERVER 150000
 
-static char *database_name;
+static Database only_database;
+static Database *current = &only_database;
 
 /*
  * Undoes settings of the role or database that would get in the way.  The one
@@ -44,44 +48,159 @@ choose_encoding(PGconn *conn)
 }
 
 /* With several hosts, or after a failover, OIDs could mean something else. */
-static void
-check_same_database(PGconn *conn)
+static bool
+is_same_database(PGconn *conn)
 {
-	static char *first_identity;
 	PGresult *result =
 		run_query(conn,
 				  "SELECT oid || ' ' || extract(epoch FROM pg_postmaster_start_time()),"
 				  " datname FROM pg_database WHERE datname = current_database()",
 				  NULL);
+	bool same;
 
-	if (first_identity == NULL)
+	if (current->identity == NULL)
 	{
-		first_identity = pg_strdup(PQgetvalue(result, 0, 0));
-		database_name = pg_strdup(PQgetvalue(result, 0, 1));
+		current->identity = pg_strdup(PQgetvalue(result, 0, 0));
+		current->name = pg_strdup(PQgetvalue(result, 0, 1));
+		current->host = pg_strdup(PQhost(conn));
+		current->port = pg_strdup(PQport(conn)[0] != '\0' ? PQport(conn) : DEF_PGPORT_STR);
 	}
-	else if (strcmp(first_identity, PQgetvalue(result, 0, 0)) != 0)
-		pg_fatal("a new connection reached a different or restarted server");
+	same = strcmp(current->identity, PQgetvalue(result, 0, 0)) == 0;
 	PQclear(result);
+	return same;
 }
 
-PGconn *
-session_open(void)
+/* Returns every database that accepts connections, by name. */
+Database *
+session_list_databases(int *count)
+{
+	ConnParams params = options.connection;
+	Database *databases;
+	PGresult *result;
+	PGconn *conn;
+
+	params.dbname = options.maintenance_db;
+	conn = connectMaintenanceDatabase(&params, PROGRAM_NAME, false);
+
+	/* A name is sent back unconverted when we connect.  -2 marks a database half dropped. */
+	result = run_query(conn,
+					   "SET client_encoding = SQL_ASCII; SELECT datname FROM pg_database"
+					   " WHERE datallowconn AND datconnlimit <> -2 ORDER BY 1",
+					   NULL);
+	*count = PQntuples(result);
+	databases = pg_malloc0(*count * sizeof(Database));
+	for (int i = 0; i < *count; i++)
+		databases[i].requested = pg_strdup(PQgetvalue(result, i, 0));
+	PQclear(result);
+	PQfinish(conn);
+	return databases;
+}
+
+/* Has errors and warnings name the database, where there are several. */
+static void
+locate_message(const char **place, uint64 *line)
+{
+	*place = current->requested != NULL ? printable(current->requested) : NULL;
+	*line = 0;
+}
+
+/* Later sessions go to "database"; if that is NULL, to the one on the command line. */
+void
+session_use_database(Database *database)
+{
+	current = database != NULL ? database : &only_database;
+	pg_logging_set_locus_callback(locate_message);
+}
+
+static PGconn *
+open_session(bool may_fail)
 {
 	ConnParams params = options.connection;
 	PGconn *conn;
 
+	if (current->requested != NULL)
+	{
+		params.dbname = options.maintenance_db;
+		params.override_dbname = current->requested;
+	}
+
 	/* An empty name leaves the choice to libpq: a service, PGDATABASE or the user's name. */
 	if (params.dbname == NULL)
 		params.dbname = "";
-	conn = connectDatabase(&params, PROGRAM_NAME, false, false, true);
+	conn = connectDatabase(&params, PROGRAM_NAME, false, may_fail, true);
+	if (conn == NULL)
+		return NULL;
 	if (PQserverVersion(conn) < OLDEST_SERVER)
 		pg_fatal("server version %s is not supported; the oldest supported is %d",
 				 PQparameterStatus(conn, "server_version"), OLDEST_SERVER / 10000);
 	cancel_on_signal(conn);
 	choose_encoding(conn);
 	run_command(conn, settings_sql);
-	check_same_database(conn);
-	return conn;
+	if (is_same_database(conn))
+		return conn;
+	if (!may_fail)
+		pg_fatal("a new connection reached a different or restarted server");
+	session_close(conn);
+	return NULL;
+}
+
+PGconn *
+session_open(void)
+{
+	return open_session(false);
+}
+
+/* Returns NULL if the server refuses, or is not the one that earlier sessions reached. */
+PGconn *
+session_open_if_possible(void)
+{
+	return open_session(true);
+}
+
+/*
+ * Opens a plain connection to the server that "conn" reached, or returns NULL.
+ * It neither prompts nor exits, so a job may call it.  Close it with PQfinish().
+ */
+PGconn *
+session_open_beside(PGconn *conn)
+{
+	PQconninfoOption *settings = PQconninfo(conn);
+	const char **keys;
+	const char **values;
+	PGconn *second;
+	PGresult *error;
+	int count = 0;
+
+	if (settings == NULL)
+		return NULL;
+	while (settings[count].keyword != NULL)
+		count++;
+	keys = pg_malloc0((count + 1) * sizeof(char *));
+	values = pg_malloc0((count + 1) * sizeof(char *));
+	for (int i = 0; i < count; i++)
+	{
+		keys[i] = settings[i].keyword;
+		values[i] = settings[i].val;
+		if (strcmp(keys[i], "host") == 0)
+			values[i] = PQhost(conn);
+		else if (strcmp(keys[i], "hostaddr") == 0)
+			values[i] = PQhostaddr(conn);
+		else if (strcmp(keys[i], "port") == 0)
+			values[i] = PQport(conn);
+	}
+	second = PQconnectdbParams(keys, values, false);
+	PQconninfoFree(settings);
+	pg_free(keys);
+	pg_free(values);
+
+	error = try_command(second, ALWAYS_SECURE_SEARCH_PATH_SQL);
+	if (error == NULL)
+		error = try_command(second, settings_sql);
+	if (error == NULL)
+		return second;
+	PQclear(error);
+	PQfinish(second);
+	return NULL;
 }
 
 void
@@ -94,7 +213,7 @@ session_close(PGconn *conn)
 const char *
 session_database(void)
 {
-	return database_name;
+	return current->name;
 }
 
 /*
@@ -127,6 +246,19 @@ session_require_writable(PGconn *conn)
 	PQclear(result);
 }
 
+/* In a transaction, whatever happens between these two is undone, changes of settings included. */
+void
+enter_user_context(PGconn *conn)
+{
+	run_command(conn, "SAVEPOINT user_context; SET LOCAL search_path TO DEFAULT");
+}
+
+void
+leave_user_context(PGconn *conn)
+{
+	run_command(conn, "ROLLBACK TO user_context");
+}
+
 static int
 count_params(const char *const *params)
 {
@@ -150,6 +282,18 @@ try_query(PGconn *conn, const char *sql, const char *const *params)
 	if (result == NULL)
 		pg_fatal("out of memory");
 	return result;
+}
+
+/* Runs statements whose rows do not matter.  Returns the error, or NULL. */
+PGresult *
+try_command(PGconn *conn, const char *sql)
+{
+	PGresult *result = try_query(conn, sql, NULL);
+
+	if (!result_ok(result))
+		return result;
+	PQclear(result);
+	return NULL;
 }
 
 bool

@@ -10,10 +10,14 @@
 /* The server's errcodes.h is not for clients. */
 #define SQLSTATE_DEADLOCK "40P01"
 #define SQLSTATE_DEPENDENT_OBJECTS "2BP01"
+#define SQLSTATE_FOREIGN_KEY "23503"
 #define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
 #define SQLSTATE_NOT_PRELOADED "55000"
 #define SQLSTATE_NO_PRIVILEGE "42501"
 #define SQLSTATE_OUT_OF_MEMORY "53200"
+#define SQLSTATE_QUERY_CANCELED "57014"
+#define SQLSTATE_UNDEFINED_TABLE "42P01"
+#define SQLSTATE_WRONG_STATE "55000"
 
 /* The rows of pg_locks that are about this database. */
 #define SQL_LOCKS_HERE                                                                             \
@@ -28,14 +32,32 @@
 /* Receives a result of one row. */
 typedef void (*RowCallback)(const PGresult *row, void *context);
 
+/* Where sessions go.  The first one fills in all but "requested". */
+typedef struct Database
+{
+	const char *requested; /* NULL for the one on the command line */
+	char *name;
+	char *host;
+	char *port;
+	char *identity;
+} Database;
+
+extern Database *session_list_databases(int *count);
+extern void session_use_database(Database *database);
+
 extern PGconn *session_open(void);
+extern PGconn *session_open_if_possible(void);
+extern PGconn *session_open_beside(PGconn *conn);
 extern void session_close(PGconn *conn);
 extern const char *session_database(void);
 extern void session_limit_lock_waits(PGconn *conn);
 extern void session_require_writable(PGconn *conn);
+extern void enter_user_context(PGconn *conn);
+extern void leave_user_context(PGconn *conn);
 
 /* These return the server's error as a result. */
 extern PGresult *try_query(PGconn *conn, const char *sql, const char *const *params);
+extern PGresult *try_command(PGconn *conn, const char *sql);
 extern bool result_ok(const PGresult *result);
 extern bool result_has_state(const PGresult *result, const char *sqlstate);
 extern bool result_is_lock_failure(const PGresult *result);

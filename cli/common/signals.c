@@ -27,22 +27,29 @@ send_cancel(PGcancel *cancel)
 		(void) PQcancel(cancel, error, sizeof(error));
 }
 
+/* Safe in a signal handler. */
+static void
+say(const char *message)
+{
+	int saved_errno = errno;
+
+	if (write(STDERR_FILENO, message, strlen(message)) < 0)
+		errno = saved_errno; /* there is nowhere to report it */
+}
+
 static void
 handle_signal(int signal_number)
 {
-	static const char message[] = "\n" PROGRAM_NAME ": interrupted; nothing was changed\n";
-
-	if (started)
+	if (!started)
 	{
-		/* A second Ctrl-C is for a server that no longer answers. */
-		if (atomic_exchange(&interrupted, true) && signal_number == SIGINT)
-			_exit(EXIT_INCOMPLETE);
-		return;
+		say("\n" PROGRAM_NAME ": interrupted; nothing was changed\n");
+		send_cancel(foreground_cancel);
+		_exit(EXIT_CANNOT_RUN);
 	}
-	if (write(STDERR_FILENO, message, sizeof(message) - 1) < 0)
-		errno = 0; /* there is nowhere to report it */
-	send_cancel(foreground_cancel);
-	_exit(EXIT_CANNOT_RUN);
+	if (!atomic_exchange(&interrupted, true))
+		say("\n" PROGRAM_NAME ": interrupted; stopping (Ctrl-C again exits without a report)\n");
+	else if (signal_number == SIGINT)
+		_exit(EXIT_INCOMPLETE); /* for a server that no longer answers */
 }
 
 void
@@ -50,6 +57,9 @@ catch_signals(void)
 {
 	static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
 	struct sigaction action = {.sa_handler = handle_signal, .sa_flags = SA_RESTART | SA_NODEFER};
+
+	/* A reader that has gone away is no reason to stop halfway. */
+	signal(SIGPIPE, SIG_IGN);
 
 	sigemptyset(&action.sa_mask);
 	for (size_t i = 0; i < lengthof(signals); i++)

@@ -1,226 +1,143 @@
 /*
  * report.c
- *		Prints the plan of "drop" before it runs, and its result afterwards.
+ *		Prints the result of "drop".
  *
- * Only the chosen tables are ever cut down to a sample.  What goes because of
- * --cascade is always listed in full, since the user has not asked for it by name.
+ * --quiet hides only what the user asked for and got.  What a cascade took, and
+ * what stays, are always listed in full.
  */
 #include "postgres_fe.h"
 
-#include "cli.h"
 #include "common/jobs.h"
 #include "common/json.h"
-#include "common/session.h"
 #include "common/text.h"
-#include "drop/plan/plan.h"
+#include "drop/drop.h"
+#include "drop/plan/detach.h"
 
-#define SAMPLE_SIZE 10
-
-/* These three sets of words are part of the JSON format. */
-static const char *const origins[] = {
-	[ROLE_CHOSEN] = "chosen", [ROLE_PARTITION] = "partition", [ROLE_HEIR] = "cascade",
-	[ROLE_SCHEMA] = "schema", [ROLE_VICTIM] = "cascade",
-};
-
+/* Part of the JSON format. */
 static const char *const statuses[STATUS_COUNT] = {
 	[STATUS_PLANNED] = "planned", [STATUS_DROPPED] = "dropped", [STATUS_ABSENT] = "absent",
 	[STATUS_SPARED] = "spared",	  [STATUS_SKIPPED] = "skipped", [STATUS_FAILED] = "failed",
 };
 
-static const struct
+static bool
+has_cascaded(const Plan *plan)
 {
-	const char *word;
-	const char *predicate; /* said of the cause, or else of the item itself */
-} reasons[] = {
-	[REASON_NONE] = {NULL, NULL},
-	[REASON_DEPENDENT] = {"dependent", "depends on it; --cascade would drop that too"},
-	[REASON_EXTENSION] = {"extension", "belongs to an extension, and would be affected"},
-	[REASON_EXCLUDED] = {"excluded", "is excluded, and would be affected"},
-	[REASON_PERMISSION] = {"permission", NULL},
-	[REASON_HELD] = {"held", "stays, and it cannot go without that"},
-	[REASON_BUSY] = {"busy", "is locked by another session"},
-	[REASON_RENAMED] = {"renamed", NULL},
-	[REASON_REPLACED] = {"replaced", NULL},
-	[REASON_CHANGED] = {"changed", NULL},
-	[REASON_TOO_MANY_LOCKS] = {"too_many_locks", NULL},
-	[REASON_ERROR] = {"error", NULL},
-	[REASON_INTERRUPTED] = {"interrupted", "was not reached before the interrupt"},
-	[REASON_CONNECTION_LOST] = {"connection_lost",
-								"was not reached before the connection was lost"},
-};
-
-typedef struct Totals
-{
-	uint32 by_status[STATUS_COUNT];
-	uint32 tables; /* among the planned or dropped */
-	uint32 others;
-	int64 bytes; /* of the same; -1 unless measured */
-} Totals;
-
-static Totals
-add_up(void)
-{
-	Totals totals = {.bytes = options.yes && !options.dry_run ? -1 : 0};
-
-	foreach_item(item)
+	foreach_item(item, plan)
 	{
-		if (item->role == ROLE_BYSTANDER)
-			continue;
-		totals.by_status[item->status]++;
-		if (item->status != STATUS_PLANNED && item->status != STATUS_DROPPED)
-			continue;
-		if (strcmp(item->type, "table") == 0 || strcmp(item->type, "foreign table") == 0)
-			totals.tables++;
-		else
-			totals.others++;
-		totals.bytes += Max(item->bytes, 0);
+		if (item->status == STATUS_DROPPED && strcmp(item_origin(item), "cascade") == 0)
+			return true;
 	}
-	return totals;
+	return false;
 }
 
-/* Returns why an item stays, or NULL.  The text lasts until the next call. */
-static const char *
-explain(const Item *item)
-{
-	static char *text;
-	const Item *cause = &plan.items[item->cause];
-
-	if (item->detail != NULL || item->cause == 0)
-		return item->detail != NULL ? item->detail : reasons[item->reason].predicate;
-	pg_free(text);
-	text = psprintf("%s %s %s", cause->type, cause->name, reasons[item->reason].predicate);
-	return text;
-}
-
+/* With --all, the time is that of the whole run, and is left for the last line. */
 static void
-print_item(FILE *out, const Item *item)
+print_task(const Work *work, const Task *task, double seconds)
 {
-	fprintf(out, "  %s %s", item->type, printable(item->name));
-	if (item->reason != REASON_NONE)
-		fprintf(out, ": %s", printable(explain(item)));
-	else if (item->bytes > 0)
-		fprintf(out, " (%s)", pretty_size(item->bytes));
-	fputc('\n', out);
-}
+	Totals totals = add_up(task, 1);
 
-/* Lists the items of a status, and of an origin unless that is NULL. */
-static void
-print_section(FILE *out, const char *heading, Status status, const char *origin, uint32 limit)
-{
-	uint32 count = 0;
-
-	foreach_item(item)
-	{
-		if (item->role == ROLE_BYSTANDER || item->status != status ||
-			(origin != NULL && strcmp(origins[item->role], origin) != 0))
-			continue;
-
-		/* These may be very many, and the last line of the summary covers them. */
-		if (item->detail == NULL &&
-			(item->reason == REASON_INTERRUPTED || item->reason == REASON_CONNECTION_LOST))
-			continue;
-		if (count == 0)
-			fprintf(out, "%s:\n", heading);
-		if (count++ < limit)
-			print_item(out, item);
-	}
-	if (count > limit)
-		fprintf(out, "  ... and %u more (--dry-run lists them all)\n", count - limit);
-}
-
-static void
-print_amount(FILE *out, const char *verb, const Totals *totals)
-{
-	fprintf(out, "%s %u table%s", verb, totals->tables, PLURAL(totals->tables));
-	if (totals->others > 0)
-		fprintf(out, " and %u other object%s", totals->others, PLURAL(totals->others));
-	if (totals->bytes >= 0)
-		fprintf(out, " (%s)", pretty_size(totals->bytes));
-	fprintf(out, " in database \"%s\"", printable(session_database()));
-}
-
-static void
-print_plan(FILE *out, const char *verb, uint32 limit)
-{
-	Totals totals = add_up();
-
-	print_section(out, "Chosen", STATUS_PLANNED, "chosen", limit);
-	print_section(out, "Their partitions", STATUS_PLANNED, "partition", limit);
-	print_section(out, "Because of --drop-schema", STATUS_PLANNED, "schema", limit);
-	print_section(out, "Because of --cascade", STATUS_PLANNED, "cascade", PG_UINT32_MAX);
-	print_section(out, "To be skipped", STATUS_SKIPPED, NULL, limit);
-	print_section(out, "Cannot be dropped", STATUS_FAILED, NULL, limit);
-	print_amount(out, verb, &totals);
-	fputs(".\n", out);
-}
-
-void
-report_preview(void)
-{
-	print_plan(stderr, "About to drop", SAMPLE_SIZE);
-}
-
-static void
-print_summary(const Totals *totals, bool complete, double seconds)
-{
-	if (options.quiet && complete)
+	if (options.quiet && count_remaining(&totals) == 0 && !has_cascaded(&task->plan))
 		return;
-	if (!options.quiet)
-		print_section(stdout, "Dropped because of --cascade", STATUS_DROPPED, "cascade",
-					  PG_UINT32_MAX);
-	print_section(stdout, "Skipped", STATUS_SKIPPED, NULL, PG_UINT32_MAX);
-	print_section(stdout, "Failed", STATUS_FAILED, NULL, PG_UINT32_MAX);
-	print_amount(stdout, "Dropped", totals);
-	printf(" in %.1f s; %u skipped, %u failed", seconds, totals->by_status[STATUS_SKIPPED],
-		   totals->by_status[STATUS_FAILED]);
-	if (totals->by_status[STATUS_ABSENT] > 0)
-		printf(", %u already gone", totals->by_status[STATUS_ABSENT]);
+	print_section(stdout, &task->plan, "Dropped because of --cascade", STATUS_DROPPED, "cascade",
+				  ALL_ITEMS);
+	print_section(stdout, &task->plan, "Skipped", STATUS_SKIPPED, NULL, ALL_ITEMS);
+	print_section(stdout, &task->plan, "Failed", STATUS_FAILED, NULL, ALL_ITEMS);
+	print_amount(stdout, "Dropped", &totals, work->measured);
+	printf(" in database \"%s\"", printable(task->database->name));
+	if (!options.all)
+		printf(" in %.1f s", seconds);
+	printf("; %u skipped, %u failed", totals.by_status[STATUS_SKIPPED],
+		   totals.by_status[STATUS_FAILED]);
+	if (totals.by_status[STATUS_ABSENT] > 0)
+		printf(", %u already gone", totals.by_status[STATUS_ABSENT]);
 	puts(".");
-	if (!complete && jobs_stopping())
+}
+
+static void
+print_summary(const Work *work, const Totals *totals, double seconds)
+{
+	for (const Task *task = work->tasks; task < work->tasks + work->count; task++)
+		if (is_worth_showing(work, task))
+			print_task(work, task, seconds);
+	if (options.all && !options.quiet)
+	{
+		print_amount(stdout, "In all, dropped", totals, work->measured);
+		printf(" in %.1f s.\n", seconds);
+	}
+	if (count_remaining(totals) > 0 && jobs_stopping())
 		printf("Stopped early. Run the command again%s to finish.\n",
 			   options.list_file != NULL && !options.if_exists ? " with --if-exists" : "");
 }
 
-static void
-print_json(const Totals *totals, bool complete, double seconds)
+/* What has been done, or is to be, to take a partition from a parent that stays. */
+static const char *
+detach_word(const Plan *plan, Item *item)
 {
-	json_begin_run_report("drop", complete, seconds);
-	json_count("transactions", plan.transactions);
-	json_count("bytes", totals->bytes);
-	json_counts(statuses, totals->by_status, STATUS_COUNT);
+	const Item *parent = partition_parent(plan, item);
 
-	json_open("objects", '[');
-	foreach_item(item)
+	if (item->former_parent != 0 || (item->referenced_by != 0 && item->status == STATUS_DROPPED))
+		return "done";
+	if (item->detach_pending && item->status != STATUS_DROPPED)
+		return "pending";
+	if (!is_planned_target(item) || detach_root(plan, item) != item)
+		return NULL;
+	if (needs_detach(item))
+		return "first";
+	return why_no_concurrent_detach(plan, parent) == NULL ? "if_busy" : NULL;
+}
+
+static void
+print_json_objects(const Task *task)
+{
+	foreach_item(item, &task->plan)
 	{
 		if (item->role == ROLE_BYSTANDER)
 			continue;
 		json_open(NULL, '{');
 		json_string("type", item->type);
 		json_string("name", item->name);
-		json_count("oid", nodes[item->node].oid);
-		json_string("origin", origins[item->role]);
+		json_count("oid", item_oid(&task->plan, item));
+		json_string("origin", item_origin(item));
 		json_string("status", statuses[item->status]);
-		json_string("reason", reasons[item->reason].word);
-		json_string("detail", explain(item));
+		json_string("reason", reason_word(item->reason));
+		json_string("detail", explain(&task->plan, item));
 		json_count("bytes", item->bytes);
+		json_string("detach", detach_word(&task->plan, item));
+		json_string("database", task->database->name);
 		json_close('}');
 	}
+}
+
+static void
+print_json(const Work *work, const Totals *totals, double seconds)
+{
+	json_begin_run_report("drop", count_remaining(totals) == 0, seconds);
+	json_count("transactions", totals->transactions);
+	json_count("bytes", work->measured ? totals->bytes : -1);
+	json_counts(statuses, totals->by_status, STATUS_COUNT);
+
+	json_open("databases", '[');
+	for (int i = 0; i < work->count; i++)
+		json_string(NULL, work->tasks[i].database->name);
+	json_close(']');
+	json_open("objects", '[');
+	for (int i = 0; i < work->count; i++)
+		print_json_objects(&work->tasks[i]);
 	json_close(']');
 	json_close('}');
 }
 
 /* Returns true if no target remains, or in a dry run if none would. */
 bool
-report_result(double seconds)
+report_result(const Work *work, double seconds)
 {
-	Totals totals = add_up();
-	bool complete = totals.by_status[STATUS_SKIPPED] + totals.by_status[STATUS_FAILED] == 0;
+	Totals totals = add_up(work->tasks, work->count);
 
 	if (options.json)
-		print_json(&totals, complete, seconds);
+		print_json(work, &totals, seconds);
 	else if (options.dry_run)
-		print_plan(stdout, "Would drop", PG_UINT32_MAX);
+		print_preview(stdout, work, "Would drop", ALL_ITEMS);
 	else
-		print_summary(&totals, complete, seconds);
-	return complete;
+		print_summary(work, &totals, seconds);
+	return count_remaining(&totals) == 0;
 }

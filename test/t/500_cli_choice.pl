@@ -39,6 +39,7 @@ refuses('in one way', qw(drop --yes -n w -f -));
 refuses('needs --schema', qw(drop --yes -n w -t t1 --drop-schema));
 refuses('does not apply', qw(trim -n w --cascade));
 refuses('does not apply', qw(status -n w));
+refuses('does not apply', qw(drop --yes -n w --measure));
 refuses('--jobs must be in range', qw(drop --yes -n w -j 0));
 refuses('--lock-timeout must be between', qw(drop --yes -n w --lock-timeout 0));
 refuses('invalid value "soon"', qw(drop --yes -n w --retry-time soon));
@@ -100,7 +101,11 @@ like($run->{err}, qr{^dropping: 9/9 [^\r]*$}, 'plain lines elsewhere');
 like($run->{out}, qr/^Dropped 9 tables .*0 skipped, 0 failed/, 'the summary');
 is($run->{exit} . relations('w'), '0', 'all are gone');
 $run = program(qw(drop -t w.* --yes --quiet));
-is("$run->{exit}$run->{out}$run->{err}", '0', 'nothing left to do is a quiet success');
+is( "$run->{exit}$run->{out} $run->{err}",
+	qq{0 pg_fastdrop: warning: --table "w.*" matches nothing\n},
+	'nothing left to do is a success, but not even --quiet hides it');
+$run = program(qw(drop -n w --yes --quiet --strict-names));
+is("$run->{exit}$run->{out}$run->{err}", '0', 'an empty schema is a quiet success');
 
 # Names are data, whatever the session's settings.
 my @names = (

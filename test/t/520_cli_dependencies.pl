@@ -10,6 +10,15 @@ use Test::More;
 
 my $node = use_node(new_node('dependencies', stock => 1));
 
+sub diamond
+{
+	my ($n) = @_;
+	my $top = 'd.j' . ($n - 1);
+
+	return "CREATE TABLE d.l$n () INHERITS ($top); CREATE TABLE d.r$n () INHERITS ($top);"
+	  . "CREATE TABLE d.j$n () INHERITS (d.l$n, d.r$n);";
+}
+
 sql($node, q{
 	CREATE SCHEMA a; CREATE SCHEMA keep;
 	CREATE TABLE a.parent (id serial PRIMARY KEY);
@@ -99,13 +108,13 @@ for my $case (
 	],
 	[ 'a partition in use stays', 'CREATE VIEW p.v AS TABLE p.old', '-n p', 'old top v' ],
 	[
-		'a foreign key to the parent holds a partition',
-		'CREATE TABLE p.z (id int REFERENCES p.top)',
-		'-t p.old', "$whole z"
+		'a foreign key to a partition that goes holds it',
+		'CREATE TABLE p.z (id int REFERENCES p.mid)',
+		'-t p.mid', "$whole z"
 	],
 	[
-		'unless --cascade', 'CREATE TABLE p.z (id int REFERENCES p.top)',
-		'-t p.old --cascade', 'leaf mid other top z'
+		'unless --cascade', 'CREATE TABLE p.z (id int REFERENCES p.mid)',
+		'-t p.mid --cascade', 'old other top z'
 	])
 {
 	my ($name, $setup, $arguments, $remaining) = @{$case};
@@ -165,6 +174,52 @@ is_deeply(
 	outcomes(drop_tables(qw(-n e -n x -T x.kept --drop-schema --cascade))),
 	{ 'e.t' => 'dropped', 'e' => 'extension', 'x.t' => 'dropped', 'x' => 'excluded' },
 	'nor touch an extension or an excluded table, even with it');
+
+sql($node, q{
+	CREATE SCHEMA c; CREATE TABLE c.doomed (); CREATE TABLE c.kept (id int);
+	CREATE FUNCTION c.fire() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN END';
+	CREATE CONSTRAINT TRIGGER guard AFTER INSERT ON c.kept FROM c.doomed
+		FOR EACH ROW EXECUTE FUNCTION c.fire();
+	CREATE TABLE c.source (note text); CREATE MATERIALIZED VIEW c.m AS TABLE c.source});
+like(program(qw(drop --yes -t c.doomed -T c.kept))->{out},
+	qr/c.doomed: trigger guard on c.kept depends on it/,
+	'a constraint trigger on another table is a dependent, not a part');
+is_deeply(
+	outcomes(drop_tables(qw(-n c -T c.kept --cascade))),
+	{ map { $_ => 'dropped' } 'c.doomed', 'guard on c.kept', 'c.source', 'c.m' },
+	'--cascade lists it, and no TOAST index');
+
+# There are 2 ** 30 ways up from the last table.
+sql($node, 'CREATE SCHEMA d; CREATE TABLE d.j0 ();' . join '', map { diamond($_) } 1 .. 30);
+is(drop_tables(qw(-t d.j0 --cascade))->{json}{counts}{dropped}, 91, 'a chain of diamonds');
+
+# TimescaleDB removes a table's children, or a companion, before the server looks for them.
+sql($node, q{
+	CREATE FUNCTION take_along() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+		IF current_query() ~ 'h[.]hyper' AND current_setting('h.busy', true) IS DISTINCT FROM 'on' THEN
+			SET LOCAL h.busy = on; DROP TABLE IF EXISTS h.chunk1, h.chunk2;
+		END IF; END $$;
+	CREATE EVENT TRIGGER take_along ON ddl_command_start WHEN TAG IN ('DROP TABLE')
+		EXECUTE FUNCTION take_along()});
+for my $case (
+	[ 'INHERITS (h.hyper)', '-t h.hyper --cascade' ],
+	[ '', '-n h' ],
+	[ '', '-n h --batch-size 1 --retry-time 0' ])
+{
+	my ($kinship, $arguments) = @{$case};
+
+	sql($node, qq{
+		CREATE SCHEMA IF NOT EXISTS h; CREATE TABLE h.hyper ();
+		CREATE TABLE h.chunk1 () $kinship; CREATE TABLE h.chunk2 () $kinship});
+	is_deeply(
+		outcomes(drop_tables(split / /, $arguments)),
+		{ map { ("h.$_" => 'dropped') } qw(hyper chunk1 chunk2) },
+		"a table that went with an earlier one is no failure: $arguments");
+}
+sql($node, 'CREATE TABLE h.hyper (); CREATE TABLE h.chunk1 ()');
+is(outcomes(drop_tables(qw(-t h.hyper)))->{'h.hyper'} . ' ' . relations('h'),
+	'changed chunk1 hyper', 'unless it was not previewed');
+sql($node, 'DROP EVENT TRIGGER take_along');
 
 make_tables('f', 9);
 sql($node, q{

@@ -78,6 +78,23 @@ for my $case (
 	is(relations('p'), $remaining, "$arguments, then $change");
 }
 
+sql($node, $family);
+$run = on_terminal(
+	sub {
+		my $reader = hold('TABLE p.top');
+		my $detach = start_sql($node, 'ALTER TABLE p.top DETACH PARTITION p.mid CONCURRENTLY');
+
+		await_sql($node, 'EXISTS (SELECT FROM pg_inherits WHERE inhdetachpending)');
+		sql($node, q{
+			SELECT pg_terminate_backend(pid, 180000) FROM pg_stat_activity WHERE query LIKE 'ALTER%'});
+		finish_sql($detach);
+		release($reader);
+		return 'y';
+	},
+	qw(drop --json -t p.top));
+is(outcomes($run)->{'p.mid'} . ' ' . relations('p'),
+	'changed leaf mid top z', 'a partition whose detach began after the preview stays');
+
 # Renaming a schema locks no table, so it can come between our check and our
 # DROP.  An event trigger holds the program at just that point.
 sql($node, q{

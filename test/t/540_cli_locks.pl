@@ -61,11 +61,25 @@ sql($node, q{
 is(drop_tables(qw(-n ring --cascade --jobs 20))->{exit} . relations('ring'),
 	'0', 'a cycle is broken up under --cascade too');
 
-sql($node, 'CREATE TABLE wide (id int);' . join '', map { "CREATE INDEX ON wide (id);" } 1 .. 310);
+# The lock table holds more than it promises.
+sql($node, 'CREATE TABLE big (id int PRIMARY KEY) PARTITION BY LIST (id)');
+make_tables('parts', 80, 'PARTITION OF big FOR VALUES IN (%1$s)');
+sql($node, 'CREATE TABLE referrer (id int REFERENCES big)');
+like(program(qw(drop -t referrer --dry-run))->{out},
+	qr/referrer takes \d+ locks.*tried once, alone/, 'a table that may not fit in the lock table');
+is(outcomes(drop_tables(qw(-t referrer)))->{'public.referrer'}, 'dropped', 'is tried, and goes');
+
+sql($node, q{
+	CREATE TABLE wide (id int); CREATE TABLE narrow ();
+	DO $$ BEGIN
+		EXECUTE (SELECT 'ALTER TABLE wide ' || string_agg(format('ADD CONSTRAINT c%s CHECK (true)', i), ',')
+				 FROM generate_series(1, 3000) i);
+	END $$});
+$run = drop_tables(qw(-t wide -t narrow -v));
 is_deeply(
-	outcomes(drop_tables(qw(-t wide))),
-	{ 'public.wide' => 'too_many_locks' },
-	'a table that would fill the lock table is not tried');
+	[ outcomes($run), scalar(() = $run->{err} =~ /rolled back/g) ],
+	[ { 'public.wide' => 'too_many_locks', 'public.narrow' => 'dropped' }, 1 ],
+	'one that does not fit is tried only once');
 
 $node->append_conf('postgresql.conf', 'max_locks_per_transaction = 128');
 $node->restart;
@@ -104,7 +118,7 @@ release($session);
 sql($node, 'CREATE TABLE events (id int) PARTITION BY LIST (id)');
 make_tables('old', 2, 'PARTITION OF events FOR VALUES IN (%1$s)');
 $session = hold('LOCK ONLY events IN ACCESS SHARE MODE');
-$run = start_program(qw(drop --yes -n old --lock-timeout 3min));
+$run = start_program(qw(drop --yes -n old --lock-timeout 3min --no-detach));
 wait_for_lock();
 is($session->query_safe('LOCK old.t1, old.t2 NOWAIT; SELECT 1'), 1, 'the parent is locked first');
 release($session);

@@ -5,7 +5,7 @@
  *
  * One sequential read is far cheaper than following the dependencies of each
  * table in the server, and takes no lock on any table.  Safety does not rest on
- * the forecast: batch.c compares it with what the server really did.
+ * the forecast: verify.c compares it with what the server really did.
  */
 #include "postgres_fe.h"
 
@@ -19,25 +19,16 @@
 
 #define MAX_NODES (1 << 29)
 
-Node *nodes;
-Edge *edges;
-uint32 node_count;
-
-static uint32 node_capacity;
-static uint32 edge_count;
-static uint32 edge_capacity;
-static Vector catalogs;
-
-/* An open hash table of bare positions, a third the size of a simplehash.h one. */
-static NodeId *slots;
-static uint32 slot_count;
-
 /*
  * The rows of pg_depend, and more in the same form with types of our own.
  * Everything depends on its schema, which matters only for those in $1.
  */
 static const char dependencies_sql[] =
-	"SELECT classid, objid, objsubid, refclassid, refobjid, refobjsubid, deptype::text"
+	"SELECT classid, objid, objsubid, refclassid, refobjid, refobjsubid,"
+	/* a constraint trigger is a part of its own table, not of the one in its FROM */
+	" CASE WHEN classid = 'pg_trigger'::regclass AND deptype = 'a' AND EXISTS (SELECT FROM pg_trigger t"
+	"  WHERE t.oid = objid AND tgconstrrelid = refobjid AND tgrelid <> refobjid AND NOT tgisinternal)"
+	" THEN 'n' ELSE deptype::text END"
 	" FROM pg_depend WHERE objid >= 16384"
 	" AND (refclassid <> 'pg_namespace'::regclass OR refobjid = ANY ($1::oid[])) "
 	/* partitions and inheritance children */
@@ -52,25 +43,24 @@ static const char dependencies_sql[] =
 	"UNION ALL SELECT 'pg_class'::regclass::oid, tgrelid, 0, tableoid, oid, 0, 'L'"
 	" FROM pg_trigger WHERE tgconstrrelid <> 0";
 
-static uint8
-catalog_number(Oid catalog)
+/* Returns the count of catalogs for one that has no number yet. */
+static uint32
+catalog_number(const Graph *graph, Oid catalog)
 {
-	for (uint32 i = 0; i < catalogs.count; i++)
-		if (catalogs.values[i] == catalog)
-			return i;
-	if (catalogs.count > PG_UINT8_MAX)
-		pg_fatal("pg_depend refers to too many catalogs");
-	vector_push(&catalogs, catalog);
-	return catalogs.count - 1;
+	uint32 i = 0;
+
+	while (i < graph->catalogs.count && graph->catalogs.values[i] != catalog)
+		i++;
+	return i;
 }
 
 static NodeId *
-find_slot(uint8 catalog, Oid oid, int column)
+find_slot(const Graph *graph, uint32 catalog, Oid oid, int column)
 {
 	for (uint32 position = murmurhash32(oid + ((uint32) column << 20));; position++)
 	{
-		NodeId *slot = &slots[position & (slot_count - 1)];
-		const Node *node = &nodes[*slot];
+		NodeId *slot = &graph->slots[position & (graph->slot_count - 1)];
+		const Node *node = &graph->nodes[*slot];
 
 		if (*slot == 0 || (node->oid == oid && node->catalog == catalog && node->column == column))
 			return slot;
@@ -78,78 +68,92 @@ find_slot(uint8 catalog, Oid oid, int column)
 }
 
 static void
-resize_slots(uint32 count)
+resize_slots(Graph *graph, uint32 count)
 {
-	pg_free(slots);
-	slot_count = count;
-	slots = pg_malloc0(count * sizeof(NodeId));
-	for (NodeId id = 1; id < node_count; id++)
-		*find_slot(nodes[id].catalog, nodes[id].oid, nodes[id].column) = id;
-}
-
-static void
-add_edge(NodeId from, NodeId to, EdgeKind kind)
-{
-	GROW_ARRAY(edges, edge_count, edge_capacity);
-	edges[edge_count] = (Edge){.to = to, .kind = kind, .next = nodes[from].edges};
-	nodes[from].edges = edge_count++;
-
-	if (kind == EDGE_INTERNAL || (kind == EDGE_PART && nodes[to].owner == 0))
+	pg_free(graph->slots);
+	graph->slot_count = count;
+	graph->slots = pg_malloc0(count * sizeof(NodeId));
+	for (NodeId id = 1; id < graph->node_count; id++)
 	{
-		nodes[to].owner = from;
-		nodes[to].internal = kind == EDGE_INTERNAL;
+		const Node *node = &graph->nodes[id];
+
+		*find_slot(graph, node->catalog, node->oid, node->column) = id;
 	}
 }
 
-NodeId
-graph_find(Oid catalog, Oid oid, int column)
+static void
+add_edge(Graph *graph, NodeId from, NodeId to, EdgeKind kind)
 {
-	return *find_slot(catalog_number(catalog), oid, column);
+	Node *dependent = &graph->nodes[to];
+
+	GROW_ARRAY(graph->edges, graph->edge_count, graph->edge_capacity);
+	graph->edges[graph->edge_count] =
+		(Edge){.to = to, .kind = kind, .next = graph->nodes[from].edges};
+	graph->nodes[from].edges = graph->edge_count++;
+
+	if (kind == EDGE_INTERNAL || (kind == EDGE_PART && dependent->owner == 0))
+	{
+		dependent->owner = from;
+		dependent->internal = kind == EDGE_INTERNAL;
+	}
+	if (kind == EDGE_PARTITION)
+		dependent->partition = true;
+	if (kind == EDGE_CLONE)
+		dependent->clone = true;
 }
 
-/* Finds or makes a node.  A column becomes a part of its table. */
 NodeId
-graph_add(Oid catalog, Oid oid, int column)
+graph_find(const Graph *graph, Oid catalog, Oid oid, int column)
 {
-	uint8 number = catalog_number(catalog);
-	NodeId *slot = find_slot(number, oid, column);
+	return *find_slot(graph, catalog_number(graph, catalog), oid, column);
+}
+
+/* Finds or makes a node, which may move the others.  A column becomes a part of its table. */
+NodeId
+graph_add(Graph *graph, Oid catalog, Oid oid, int column)
+{
+	uint32 number = catalog_number(graph, catalog);
+	NodeId *slot = find_slot(graph, number, oid, column);
 	NodeId id = *slot;
 
 	if (id != 0)
 		return id;
-	if (node_count == MAX_NODES)
+	if (graph->node_count == MAX_NODES || number > PG_UINT8_MAX)
 		pg_fatal("the database has too many objects");
-	GROW_ARRAY(nodes, node_count, node_capacity);
-	id = *slot = node_count++;
-	nodes[id] = (Node){.oid = oid,
-					   .column = (int16) column,
-					   .catalog = number,
-					   .extension = catalog == ExtensionRelationId};
-	if (node_count > slot_count / 4 * 3)
-		resize_slots(slot_count * 2);
+	if (number == graph->catalogs.count)
+		vector_push(&graph->catalogs, catalog);
+	GROW_ARRAY(graph->nodes, graph->node_count, graph->node_capacity);
+	id = *slot = graph->node_count++;
+	graph->nodes[id] = (Node){.oid = oid,
+							  .column = (int16) column,
+							  .catalog = number,
+							  .extension = catalog == ExtensionRelationId};
+	if (graph->node_count > graph->slot_count / 4 * 3)
+		resize_slots(graph, graph->slot_count * 2);
 	if (column != 0)
-		add_edge(graph_add(catalog, oid, 0), id, EDGE_PART);
+		add_edge(graph, graph_add(graph, catalog, oid, 0), id, EDGE_PART);
 	return id;
 }
 
 static NodeId
-node_from_row(const PGresult *row, int first_column)
+node_from_row(Graph *graph, const PGresult *row, int first_column)
 {
-	return graph_add(field_int(row, 0, first_column), field_int(row, 0, first_column + 1),
+	return graph_add(graph, field_int(row, 0, first_column), field_int(row, 0, first_column + 1),
 					 (int) field_int(row, 0, first_column + 2));
 }
 
 static void
 add_dependency(const PGresult *row, void *context)
 {
-	NodeId dependent = node_from_row(row, 0);
-	NodeId referenced = node_from_row(row, 3);
+	Graph *graph = context;
+	NodeId dependent = node_from_row(graph, row, 0);
+	NodeId referenced = node_from_row(graph, row, 3);
 	EdgeKind kind;
 
 	switch (PQgetvalue(row, 0, 6)[0])
 	{
 		case 'e':
-			nodes[dependent].extension = true;
+			graph->nodes[dependent].extension = true;
 			return;
 		case 'x':
 			return; /* matters only when the extension is dropped */
@@ -167,7 +171,7 @@ add_dependency(const PGresult *row, void *context)
 			kind = EDGE_PARTITION;
 			break;
 		case 'H':
-			kind = EDGE_HEIR;
+			kind = EDGE_CHILD;
 			break;
 		case 'L':
 			kind = EDGE_LOCKS;
@@ -175,52 +179,52 @@ add_dependency(const PGresult *row, void *context)
 		default:
 			kind = EDGE_NORMAL;
 	}
-	add_edge(referenced, dependent, kind);
+	add_edge(graph, referenced, dependent, kind);
 }
 
-/* "schemas" are those that will themselves be dropped. */
+/* Fills a graph that is all zeroes.  "schemas" are those that will themselves be dropped. */
 void
-graph_load(PGconn *conn, const Vector *schemas)
+graph_load(Graph *graph, PGconn *conn, const Vector *schemas)
 {
 	char *literal = vector_literal(schemas);
 
-	GROW_ARRAY(nodes, node_count, node_capacity);
-	GROW_ARRAY(edges, edge_count, edge_capacity);
-	nodes[node_count++] = (Node){0};
-	edges[edge_count++] = (Edge){0};
-	resize_slots(1024);
+	GROW_ARRAY(graph->nodes, graph->node_count, graph->node_capacity);
+	GROW_ARRAY(graph->edges, graph->edge_count, graph->edge_capacity);
+	graph->nodes[graph->node_count++] = (Node){0};
+	graph->edges[graph->edge_count++] = (Edge){0};
+	resize_slots(graph, 1024);
 
-	for_each_row(conn, dependencies_sql, PARAMS(literal), add_dependency, NULL);
+	for_each_row(conn, dependencies_sql, PARAMS(literal), add_dependency, graph);
 	pg_free(literal);
 }
 
 Oid
-node_catalog(NodeId node)
+node_catalog(const Graph *graph, NodeId node)
 {
-	return catalogs.values[nodes[node].catalog];
+	return graph->catalogs.values[graph->nodes[node].catalog];
 }
 
 bool
-node_is_relation(NodeId node)
+node_is_relation(const Graph *graph, NodeId node)
 {
-	return node_catalog(node) == RelationRelationId && nodes[node].column == 0;
+	return node_catalog(graph, node) == RelationRelationId && graph->nodes[node].column == 0;
 }
 
 /* The object that users know a node by: the view, for the rule that defines it. */
 NodeId
-node_whole(NodeId node)
+node_whole(const Graph *graph, NodeId node)
 {
-	while (nodes[node].internal)
-		node = nodes[node].owner;
+	while (graph->nodes[node].internal)
+		node = graph->nodes[node].owner;
 	return node;
 }
 
 /* The nearest relation that a node is a part or a partition of, or 0. */
 NodeId
-node_host(NodeId node)
+enclosing_relation(const Graph *graph, NodeId node)
 {
 	do
-		node = nodes[node].owner;
-	while (node != 0 && !node_is_relation(node));
+		node = graph->nodes[node].owner;
+	while (node != 0 && !node_is_relation(graph, node));
 	return node;
 }

@@ -9,7 +9,7 @@
 
 #include "common/vector.h"
 
-/* Positions in the arrays below.  Position 0 is unused and means "none". */
+/* Positions in the arrays of a Graph.  Position 0 is unused and means "none". */
 typedef uint32 NodeId;
 typedef uint32 EdgeId;
 
@@ -21,7 +21,7 @@ typedef enum EdgeKind
 	EDGE_INTERNAL,	/* the same, and cannot go alone */
 	EDGE_CLONE,		/* its copy on a partition, of an index for example */
 	EDGE_PARTITION, /* its partition */
-	EDGE_HEIR,		/* inherits from it */
+	EDGE_CHILD,		/* inherits from it */
 	EDGE_LOCKS		/* no dependent, but a table that dropping it locks */
 } EdgeKind;
 
@@ -39,31 +39,44 @@ typedef struct Node
 	int16 column;
 	uint8 catalog;		/* see node_catalog() */
 	bool internal : 1;	/* to its owner */
+	bool partition : 1; /* of its owner */
+	bool clone : 1;		/* the far end of an EDGE_CLONE */
 	bool extension : 1; /* an extension, or a member of one */
 	bool excluded : 1;	/* by --exclude-table */
+	bool shed : 1;		/* removed by detaching its item; see adopt_key_copies() */
 	bool gone : 1;		/* dropped since the graph was read */
-	bool surviving : 1; /* the batch that has claimed it only locks it */
 	EdgeId edges;
 	NodeId owner; /* what it is a part or a partition of */
-	uint32 item;  /* the plan's item that it is, or is a part of */
-	uint32 mark;  /* planning: the last walk to reach it; then the job that has claimed it */
+	uint32 item;  /* the plan's item that answers for it: itself, or its table */
 } Node;
 
-extern Node *nodes;
-extern Edge *edges;
-extern uint32 node_count;
+typedef struct Graph
+{
+	Node *nodes;
+	uint32 node_count;
+	uint32 node_capacity;
+	Edge *edges;
+	uint32 edge_count;
+	uint32 edge_capacity;
+	Vector catalogs;
+
+	/* An open hash table of bare positions, a third the size of a simplehash.h one. */
+	NodeId *slots;
+	uint32 slot_count;
+} Graph;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first argument declares a variable */
-#define foreach_edge(edge, node)                                                                   \
-	for (const Edge *edge = &edges[nodes[node].edges]; edge != edges; edge = &edges[edge->next])
+#define foreach_edge(edge, graph, node)                                                            \
+	for (const Edge *edge = &(graph)->edges[(graph)->nodes[node].edges]; edge != (graph)->edges;   \
+		 edge = &(graph)->edges[edge->next])
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-extern void graph_load(PGconn *conn, const Vector *schemas);
-extern NodeId graph_find(Oid catalog, Oid oid, int column);
-extern NodeId graph_add(Oid catalog, Oid oid, int column);
-extern Oid node_catalog(NodeId node);
-extern bool node_is_relation(NodeId node);
-extern NodeId node_whole(NodeId node);
-extern NodeId node_host(NodeId node);
+extern void graph_load(Graph *graph, PGconn *conn, const Vector *schemas);
+extern NodeId graph_find(const Graph *graph, Oid catalog, Oid oid, int column);
+extern NodeId graph_add(Graph *graph, Oid catalog, Oid oid, int column);
+extern Oid node_catalog(const Graph *graph, NodeId node);
+extern bool node_is_relation(const Graph *graph, NodeId node);
+extern NodeId node_whole(const Graph *graph, NodeId node);
+extern NodeId enclosing_relation(const Graph *graph, NodeId node);
 
 #endif /* GRAPH_H */

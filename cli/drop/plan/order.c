@@ -12,7 +12,6 @@
  */
 #include "postgres_fe.h"
 
-#include "cli.h"
 #include "common/session.h"
 #include "drop/plan/plan.h"
 
@@ -31,6 +30,7 @@ typedef struct Visit
 
 typedef struct Search
 {
+	Plan *plan;
 	Visit *visits;
 	uint32 visited;
 	Vector path; /* in place of recursion: a chain of tables can be very long */
@@ -41,7 +41,8 @@ static void
 begin_visit(Search *search, ItemId item)
 {
 	search->visited++;
-	search->visits[item] = (Visit){search->visited, search->visited, plan.items[item].first_before};
+	search->visits[item] =
+		(Visit){search->visited, search->visited, search->plan->items[item].first_before};
 	vector_push(&search->path, item);
 	vector_push(&search->open, item);
 }
@@ -49,24 +50,27 @@ begin_visit(Search *search, ItemId item)
 static void
 close_group(Search *search, ItemId root)
 {
-	Group *group = &plan.groups[plan.group_count];
+	Plan *plan = search->plan;
+	Group *group = &plan->groups[plan->group_count];
 	ItemId member;
 
-	*group = (Group){.first = plan.members.count};
+	*group = (Group){.first = plan->members.count};
 	do
 	{
 		member = search->open.values[--search->open.count];
-		vector_push(&plan.members, member);
-		plan.items[member].group = plan.group_count;
+		vector_push(&plan->members, member);
+		plan->items[member].group = plan->group_count;
 		group->count++;
-		group->locks += plan.items[member].locks;
+		group->locks += plan->items[member].locks;
 	} while (member != root);
-	plan.group_count++;
+	plan->group_count++;
 }
 
 static void
 search_from(Search *search, ItemId start)
 {
+	const Plan *plan = search->plan;
+
 	begin_visit(search, start);
 	while (search->path.count > 0)
 	{
@@ -83,15 +87,15 @@ search_from(Search *search, ItemId start)
 		}
 
 		/* A link is looked at again after the visit that it starts. */
-		link = &plan.links[visit->next];
-		if (!link->cut && is_planned_target(&plan.items[link->before]))
+		link = &plan->links[visit->next];
+		if (!link->cut && is_planned_target(&plan->items[link->before]))
 		{
 			if (search->visits[link->before].number == 0)
 			{
 				begin_visit(search, link->before);
 				continue;
 			}
-			if (plan.items[link->before].group == 0)
+			if (plan->items[link->before].group == 0)
 				visit->lowest = Min(visit->lowest, search->visits[link->before].lowest);
 		}
 		visit->next = link->next_before;
@@ -99,17 +103,31 @@ search_from(Search *search, ItemId start)
 }
 
 static void
-form_groups(void)
+search_all(Search *search, bool referenced)
 {
-	Search search = {.visits = pg_malloc0(plan.item_count * sizeof(Visit))};
+	foreach_item(item, search->plan)
+	{
+		ItemId id = item_id(search->plan, item);
 
-	plan.group_count = 1;
-	plan.members.count = 0;
-	foreach_item(item)
+		if (is_planned_target(item) && (item->referenced_by != 0) == referenced &&
+			search->visits[id].number == 0)
+			search_from(search, id);
+	}
+}
+
+static void
+form_groups(Plan *plan)
+{
+	Search search = {.plan = plan, .visits = pg_malloc0(plan->item_count * sizeof(Visit))};
+
+	plan->group_count = 1;
+	plan->members.count = 0;
+	foreach_item(item, plan)
 		item->group = 0;
-	for (ItemId item = 1; item < plan.item_count; item++)
-		if (is_planned_target(&plan.items[item]) && search.visits[item].number == 0)
-			search_from(&search, item);
+
+	/* The rows that refer to a partition may be in other partitions that go, so it comes late. */
+	search_all(&search, false);
+	search_all(&search, true);
 
 	pg_free(search.visits);
 	vector_free(&search.path);
@@ -118,28 +136,28 @@ form_groups(void)
 
 /* Cuts the links of one kind inside the groups that are too large.  Were there any? */
 static bool
-cut_links(LinkKind kind)
+cut_links(Plan *plan, LinkKind kind)
 {
 	bool any = false;
 
-	for (LinkId id = 1; id < plan.link_count; id++)
+	for (LinkId id = 1; id < plan->link_count; id++)
 	{
-		Link *link = &plan.links[id];
-		GroupId group = plan.items[link->after].group;
+		Link *link = &plan->links[id];
+		GroupId group = plan->items[link->after].group;
 
-		if (link->kind != kind || group == 0 || group != plan.items[link->before].group ||
-			plan.groups[group].locks <= plan.batch_locks)
+		if (link->kind != kind || group == 0 || group != plan->items[link->before].group ||
+			plan->groups[group].locks <= plan->batch_locks)
 			continue;
 		link->cut = any = true;
 		if (kind == LINK_CONSTRAINT)
-			plan.items[link->after].cascades = true;
+			plan->items[link->after].cascades = true;
 	}
 	return any;
 }
 
 /* All jobs together take at most half of the room that the lock table now has. */
 static void
-read_lock_budget(PGconn *conn)
+read_lock_budget(Plan *plan, PGconn *conn)
 {
 	PGresult *result = run_query(conn,
 								 "SELECT current_setting('max_locks_per_transaction')::int8 *"
@@ -150,33 +168,19 @@ read_lock_budget(PGconn *conn)
 	int64 size = Min(field_int(result, 0, 0), PG_INT32_MAX);
 
 	/* The table can outgrow its size, so "full" does not mean that nothing fits. */
-	plan.free_locks = Max(size - field_int(result, 0, 1), size / 4);
-	plan.batch_locks = Min(plan.free_locks / 2 / options.jobs, MAX_BATCH_LOCKS);
+	plan->free_locks = Max(size - field_int(result, 0, 1), size / 4);
+	plan->batch_locks = Min(plan->free_locks / 2 / options.jobs, MAX_BATCH_LOCKS);
 	PQclear(result);
 }
 
 void
-plan_order(PGconn *conn)
+plan_order(Plan *plan, PGconn *conn)
 {
-	read_lock_budget(conn);
-	plan.groups = pg_malloc0(plan.item_count * sizeof(Group));
-	form_groups();
-	if (cut_links(LINK_FAMILY))
-		form_groups();
-	if (cut_links(LINK_CONSTRAINT))
-		form_groups();
-
-	/* Even a failed attempt would fill the lock table, and cause errors in other sessions. */
-	for (GroupId group = 1; group < plan.group_count; group++)
-	{
-		char *detail;
-
-		if (plan.groups[group].locks <= plan.free_locks)
-			continue;
-		detail = psprintf("needs %u locks at once, and the server has room for %u; raise "
-						  "max_locks_per_transaction, or drop what depends on it first",
-						  plan.groups[group].locks, plan.free_locks);
-		foreach_member(item, group)
-			item_stop(item, REASON_TOO_MANY_LOCKS, 0, detail);
-	}
+	read_lock_budget(plan, conn);
+	plan->groups = pg_malloc0(plan->item_count * sizeof(Group));
+	form_groups(plan);
+	if (cut_links(plan, LINK_FAMILY))
+		form_groups(plan);
+	if (cut_links(plan, LINK_CONSTRAINT))
+		form_groups(plan);
 }

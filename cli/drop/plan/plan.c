@@ -1,321 +1,246 @@
 /*
  * plan.c
- *		Works out what dropping the chosen tables entails.
+ *		Works out what dropping the chosen objects entails.
  *
- * First we settle the targets, the objects to be named in a DROP, and give each
- * its parts: indexes, row type, constraints and so on.  Then we walk from each
- * target along its dependents, as the server's findDependentObjects() will.
- * What we meet is a part of another target, which must then go first, or lies
- * outside the choice, and is a victim of --cascade or else an obstacle.
+ * We walk from each target along its dependents, as the server's
+ * findDependentObjects() will.  What we meet is a part of another target, which
+ * must then go first, or lies outside the choice, and is taken by --cascade or
+ * else is an obstacle.
  *
  * A protected object is an obstacle whatever the options say.
  */
 #include "postgres_fe.h"
 
-#include "catalog/pg_class_d.h"
 #include "catalog/pg_constraint_d.h"
-#include "catalog/pg_namespace_d.h"
 #include "catalog/pg_trigger_d.h"
 
-#include "cli.h"
+#include "common/walk.h"
+#include "drop/plan/detach.h"
 #include "drop/plan/plan.h"
 
-/* What stands in the way of a target. */
-typedef struct Obstacle
+/* An item that the walk from a target has met. */
+typedef struct Finding
 {
 	ItemId target;
-	Reason reason;
-	ItemId cause;
-} Obstacle;
+	ItemId met;
+	Reason obstacle; /* or REASON_NONE, if CASCADE would take it */
+} Finding;
 
-static Obstacle *obstacles;
-static uint32 obstacle_count;
-static uint32 obstacle_capacity;
-
-/* Pairs of items: a target, and what --cascade would take along with it. */
-static Vector threats;
-
-/* The nodes that the present walk has reached, which carry its number. */
-static Vector reached;
-static uint32 walk_number;
+/* Findings are acted on only when all links are known, and all items have names. */
+typedef struct Survey
+{
+	Plan *plan;
+	Graph *graph;
+	Walk walk;
+	ItemId target;
+	bool obstructed; /* that target is */
+	Finding *findings;
+	uint32 finding_count;
+	uint32 finding_capacity;
+} Survey;
 
 static void
-start_walk(void)
+add_finding(Survey *survey, NodeId node, Reason obstacle)
 {
-	reached.count = 0;
-	walk_number++;
-}
-
-static bool
-reach(NodeId node)
-{
-	if (nodes[node].mark == walk_number)
-		return false;
-	nodes[node].mark = walk_number;
-	vector_push(&reached, node);
-	return true;
-}
-
-/* The target that a node is, or is a part of, or 0. */
-static ItemId
-home_of(NodeId node)
-{
-	return is_target(&plan.items[nodes[node].item]) ? nodes[node].item : 0;
-}
-
-static Reason
-own_protection(NodeId node)
-{
-	if (nodes[node].extension)
-		return REASON_EXTENSION;
-	return nodes[node].excluded ? REASON_EXCLUDED : REASON_NONE;
-}
-
-/*
- * Finds what forbids dropping an object: itself, or what it is a part or a
- * partition of.  An excluded table keeps its columns, indexes and sequences, but
- * --cascade may take a foreign key from it.
- */
-static NodeId
-find_protector(NodeId node)
-{
-	bool holds_data = node_catalog(node) == RelationRelationId;
-
-	for (NodeId up = node; up != 0; up = nodes[up].owner)
-		if (nodes[up].extension || (nodes[up].excluded && holds_data))
-			return up;
-	return 0;
-}
-
-/*
- * Makes targets of the partitions of targets, and under --cascade of their
- * heirs, so that a family too large for one transaction can go piece by piece.
- */
-static void
-add_descendants(void)
-{
-	for (ItemId parent = 1; parent < plan.item_count; parent++)
-	{
-		foreach_edge(edge, plan.items[parent].node)
-		{
-			ItemId child;
-
-			if (edge->kind != EDGE_PARTITION && (edge->kind != EDGE_HEIR || !options.cascade))
-				continue;
-			if (own_protection(edge->to) != REASON_NONE)
-				continue;
-			child = item_add(edge->to, edge->kind == EDGE_HEIR ? ROLE_HEIR : ROLE_PARTITION);
-			if (plan.items[child].role != ROLE_CHOSEN)
-				item_link(parent, child, LINK_FAMILY);
-		}
-	}
-}
-
-/* An internal object belongs to its owner, whatever else would take it along. */
-static void
-adopt_parts(ItemId first)
-{
-	for (ItemId target = first; target < plan.item_count; target++)
-	{
-		start_walk();
-		reach(plan.items[target].node);
-		for (uint32 i = 0; i < reached.count; i++)
-		{
-			foreach_edge(edge, reached.values[i])
-			{
-				Node *part = &nodes[edge->to];
-
-				if (part->item != 0 || own_protection(edge->to) != REASON_NONE ||
-					edge->kind != (part->internal ? EDGE_INTERNAL : EDGE_PART))
-					continue;
-				part->item = target;
-				reach(edge->to);
-			}
-		}
-	}
-}
-
-/* DROP SCHEMA CASCADE could fill the lock table, so we empty a schema object by object. */
-static void
-add_schema(NodeId schema)
-{
-	item_add(schema, ROLE_SCHEMA);
-	if (nodes[schema].extension)
-		return;
-	foreach_edge(edge, schema)
-	{
-		if (edge->kind == EDGE_NORMAL && !nodes[edge->to].internal && find_protector(edge->to) == 0)
-			item_add(edge->to, ROLE_SCHEMA);
-	}
-}
-
-static void
-add_targets(const Choice *choice)
-{
-	ItemId first_other;
-
-	for (uint32 i = 0; i < choice->excluded.count; i++)
-	{
-		NodeId node = graph_add(RelationRelationId, choice->excluded.values[i], 0);
-
-		nodes[node].excluded = true;
-	}
-	for (uint32 i = 0; i < choice->tables.count; i++)
-		item_add(graph_add(RelationRelationId, choice->tables.values[i], 0), ROLE_CHOSEN);
-	add_descendants();
-	adopt_parts(1);
-
-	first_other = Max(plan.item_count, 1);
-	for (uint32 i = 0; i < choice->schemas.count && options.drop_schema; i++)
-		add_schema(graph_add(NamespaceRelationId, choice->schemas.values[i], 0));
-	adopt_parts(first_other);
+	GROW_ARRAY(survey->findings, survey->finding_count, survey->finding_capacity);
+	survey->findings[survey->finding_count++] =
+		(Finding){survey->target, item_add(survey->plan, node, ROLE_BYSTANDER), obstacle};
 }
 
 /* Keeps the first obstacle of each target. */
 static void
-add_obstacle(ItemId target, Reason reason, NodeId cause)
+add_obstacle(Survey *survey, NodeId node, Reason reason)
 {
-	if (obstacle_count > 0 && obstacles[obstacle_count - 1].target == target)
-		return;
-	GROW_ARRAY(obstacles, obstacle_count, obstacle_capacity);
-	obstacles[obstacle_count++] = (Obstacle){target, reason, item_add(cause, ROLE_BYSTANDER)};
+	if (!survey->obstructed)
+		add_finding(survey, node, reason);
+	survey->obstructed = true;
 }
 
-/* Dropping "target" would take "node" along. */
-static void
-follow(ItemId target, NodeId node, EdgeKind kind)
+/* Returns true, having noted the obstacle, if the node is protected. */
+static bool
+meet_protector(Survey *survey, NodeId node)
 {
-	ItemId home = home_of(node);
-	NodeId protector;
+	NodeId protector = find_protector(survey->graph, node);
 
-	if (home == target)
-		reach(node);
-	else if (home != 0)
+	if (protector != 0)
+		add_obstacle(survey, protector,
+					 survey->graph->nodes[protector].extension ? REASON_EXTENSION
+															   : REASON_EXCLUDED);
+	return protector != 0;
+}
+
+/* Dropping the target would take "node" along. */
+static void
+follow(Survey *survey, NodeId node, EdgeKind kind)
+{
+	Plan *plan = survey->plan;
+	ItemId home = survey->graph->nodes[node].item;
+
+	if (home == survey->target)
+		walk_reach(&survey->walk, node);
+	else if (is_target(&plan->items[home]))
 	{
-		Oid catalog = node_catalog(node);
+		Oid catalog = node_catalog(survey->graph, node);
 		bool severable =
 			kind != EDGE_CLONE && (catalog == ConstraintRelationId || catalog == TriggerRelationId);
 
-		item_link(home, target, severable ? LINK_CONSTRAINT : LINK_DEPENDENT);
+		item_link(plan, home, survey->target, severable ? LINK_CONSTRAINT : LINK_DEPENDENT);
 	}
-	else if ((protector = find_protector(node)) != 0)
-		add_obstacle(target, own_protection(protector), protector);
+	else if (meet_protector(survey, node))
+		return;
 	else if (!options.cascade)
-		add_obstacle(target, REASON_DEPENDENT, node_whole(node));
+		add_obstacle(survey, node_whole(survey->graph, node), REASON_DEPENDENT);
 	else
 	{
-		plan.items[target].cascades = true;
-		reach(node);
+		plan->items[survey->target].cascades = true;
+		walk_reach(&survey->walk, node);
+	}
+}
+
+/* Leaves in the walk all that goes with the target. */
+static void
+walk_dependents(Survey *survey)
+{
+	Walk *walk = &survey->walk;
+
+	walk_start(walk);
+	walk_reach(walk, survey->plan->items[survey->target].node);
+	for (uint32 i = 0; i < walk->reached.count; i++)
+	{
+		NodeId id = walk->reached.values[i];
+		const Node *node = &survey->graph->nodes[id];
+
+		if (node->internal && !node->shed)
+			follow(survey, node->owner, EDGE_NORMAL);
+		foreach_edge(edge, survey->graph, id)
+		{
+			if (edge->kind != EDGE_LOCKS)
+				follow(survey, edge->to, edge->kind);
+		}
+	}
+}
+
+/* Notes what CASCADE would take, but not the columns of a view, a TOAST index and such. */
+static void
+note_cascaded(Survey *survey)
+{
+	for (uint32 i = 0; i < survey->walk.reached.count; i++)
+	{
+		NodeId id = survey->walk.reached.values[i];
+		const Node *node = &survey->graph->nodes[id];
+
+		if (is_target(node_home(survey->plan, id)) || node->internal)
+			continue;
+		if (node_is_relation(survey->graph, id)
+				? !survey->graph->nodes[enclosing_relation(survey->graph, id)].internal
+				: !walk_has_seen(&survey->walk, node->owner))
+			add_finding(survey, id, REASON_NONE);
 	}
 }
 
 /* Counts the lock on a table that stays, and has its name looked up. */
 static uint32
-note_bystander(NodeId table)
+note_bystander(Survey *survey, NodeId table)
 {
-	if (table == 0 || nodes[table].mark == walk_number)
+	if (table == 0 || !walk_see(&survey->walk, table))
 		return 0;
-	nodes[table].mark = walk_number;
-	item_add(table, ROLE_BYSTANDER);
+	item_add(survey->plan, table, ROLE_BYSTANDER);
 	return 1;
 }
 
-/* Leaves in "reached" all that goes with the target. */
-static void
-walk_dependents(ItemId target)
-{
-	start_walk();
-	reach(plan.items[target].node);
-	for (uint32 i = 0; i < reached.count; i++)
-	{
-		NodeId node = reached.values[i];
-
-		if (nodes[node].internal)
-			follow(target, nodes[node].owner, EDGE_NORMAL);
-		foreach_edge(edge, node)
-		{
-			if (edge->kind != EDGE_LOCKS)
-				follow(target, edge->to, edge->kind);
-		}
-	}
-}
-
-/* The preview will need their names.  It need not list the columns of a view, and such. */
-static void
-note_possible_victims(ItemId target)
-{
-	for (uint32 i = 0; i < reached.count; i++)
-	{
-		NodeId node = reached.values[i];
-
-		if (home_of(node) == 0 && !nodes[node].internal &&
-			(node_is_relation(node) || nodes[nodes[node].owner].mark != walk_number))
-		{
-			vector_push(&threats, target);
-			vector_push(&threats, item_add(node, ROLE_BYSTANDER));
-		}
-	}
-}
-
 /* The server locks every object that it deletes, except columns. */
-static void
-survey_target(ItemId target)
+static uint32
+count_locks(Survey *survey)
 {
-	NodeId protector = find_protector(plan.items[target].node);
 	uint32 locks = 0;
 
-	if (protector != 0)
-		add_obstacle(target, own_protection(protector), protector);
-	walk_dependents(target);
-	note_possible_victims(target);
-	for (uint32 i = 0; i < reached.count; i++)
+	for (uint32 i = 0; i < survey->walk.reached.count; i++)
 	{
-		NodeId node = reached.values[i];
+		NodeId node = survey->walk.reached.values[i];
 
-		locks += (nodes[node].column == 0) + note_bystander(node_host(node));
-		foreach_edge(edge, node)
+		locks += survey->graph->nodes[node].column == 0;
+		locks += note_bystander(survey, enclosing_relation(survey->graph, node));
+		foreach_edge(edge, survey->graph, node)
 		{
 			if (edge->kind == EDGE_LOCKS)
-				locks += note_bystander(edge->to);
+				locks += note_bystander(survey, edge->to);
 		}
 	}
-	plan.items[target].locks = locks;
+	return locks;
 }
 
-/* Only a target that is really going has victims. */
 static void
-mark_victims(void)
+survey_target(Survey *survey, ItemId target)
 {
-	for (uint32 i = 0; i < threats.count; i += 2)
-		if (plan.items[threats.values[i]].status == STATUS_PLANNED)
-			plan.items[threats.values[i + 1]].role = ROLE_VICTIM;
-	vector_free(&threats);
+	NodeId id = survey->plan->items[target].node;
+	const Node *node = &survey->graph->nodes[id];
+	uint32 locks;
+
+	survey->target = target;
+	survey->obstructed = false;
+	meet_protector(survey, id);
+
+	/* The index of a constraint, the sequence of an identity column, a partition of an index. */
+	if (node->internal || node->clone)
+	{
+		add_obstacle(survey, node->internal ? node->owner : id, REASON_REQUIRED);
+		return;
+	}
+	walk_dependents(survey);
+	note_cascaded(survey);
+	locks = count_locks(survey);
+	survey->plan->items[target].locks = locks;
+}
+
+static void
+stop_obstructed(const Survey *survey)
+{
+	for (uint32 i = 0; i < survey->finding_count; i++)
+	{
+		const Finding *finding = &survey->findings[i];
+		bool is_clone = finding->obstacle == REASON_REQUIRED && finding->met == finding->target;
+
+		if (finding->obstacle != REASON_NONE)
+			item_stop(survey->plan, &survey->plan->items[finding->target], finding->obstacle,
+					  finding->met,
+					  is_clone ? "is a partition of an index, and goes only with that" : NULL);
+	}
+}
+
+/* Only a target that is really going takes anything along. */
+static void
+mark_cascaded(const Survey *survey)
+{
+	Item *items = survey->plan->items;
+
+	for (uint32 i = 0; i < survey->finding_count; i++)
+		if (items[survey->findings[i].target].status == STATUS_PLANNED)
+			items[survey->findings[i].met].role = ROLE_CASCADED;
 }
 
 /* Call in the transaction that made the choice. */
 void
-plan_build(PGconn *conn, const Choice *choice)
+plan_build(Plan *plan, PGconn *conn, const Choice *choice)
 {
 	const Vector none = {0};
-	uint32 target_end;
+	Survey survey = {.plan = plan, .graph = &plan->graph};
 
+	plan_init(plan);
 	if (choice->tables.count == 0 && (!options.drop_schema || choice->schemas.count == 0))
 		return;
-	graph_load(conn, options.drop_schema ? &choice->schemas : &none);
-	add_targets(choice);
+	graph_load(&plan->graph, conn, options.drop_schema ? &choice->schemas : &none);
+	add_targets(plan, choice);
 
-	target_end = plan.item_count;
-	for (ItemId target = 1; target < target_end; target++)
-		survey_target(target);
-	describe_items(conn);
-	for (uint32 i = 0; i < obstacle_count; i++)
-		item_stop(&plan.items[obstacles[i].target], obstacles[i].reason, obstacles[i].cause, NULL);
-	pg_free(obstacles);
-	plan_order(conn);
-	mark_victims();
+	survey.walk = walk_create(plan->graph.node_count);
+	for (ItemId id = 1; id < plan->item_count; id++)
+		if (is_target(&plan->items[id]))
+			survey_target(&survey, id);
+	walk_free(&survey.walk);
 
-	/* From now on a mark is a job's claim. */
-	for (NodeId node = 1; node < node_count; node++)
-		nodes[node].mark = 0;
-	vector_free(&reached);
+	describe_items(plan, conn);
+	stop_obstructed(&survey);
+	plan_detaches(plan);
+	plan_order(plan, conn);
+	mark_cascaded(&survey);
+	pg_free(survey.findings);
 }

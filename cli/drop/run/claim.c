@@ -7,31 +7,37 @@
  */
 #include "postgres_fe.h"
 
-#include "drop/run/batch.h"
+#include "drop/plan/detach.h"
+#include "drop/run/run.h"
 
-bool
-node_is_gone(NodeId node)
+static bool
+node_is_gone(const Plan *plan, NodeId id)
 {
-	return nodes[node].gone || nodes[plan.items[nodes[node].item].node].gone;
+	const Node *node = &plan->graph.nodes[id];
+	const Item *home = node_home(plan, id);
+
+	return node->gone || plan->graph.nodes[home->node].gone || (node->shed && home->detached);
 }
 
 /* Returns false if another job has the node. */
 static bool
 claim(Batch *batch, NodeId node, bool surviving)
 {
-	if (node == 0 || node_is_gone(node))
+	Hold *hold = &batch->run->holds[node];
+
+	if (node == 0 || node_is_gone(batch->plan, node))
 		return true;
-	if (nodes[node].mark != 0 && nodes[node].mark != batch->job)
+	if (hold->job != 0 && hold->job != batch->job)
 		return false;
 
 	/* A table that an earlier group only locks may be deleted by this one. */
-	if (nodes[node].mark == 0 || (nodes[node].surviving && !surviving))
+	if (hold->job == 0 || (hold->surviving && !surviving))
 	{
-		if (nodes[node].mark == 0 && nodes[node].column == 0)
+		if (hold->job == 0 && batch->plan->graph.nodes[node].column == 0)
 			batch->locks++;
-		vector_push(&batch->claims, node * 2 + (nodes[node].mark != 0));
-		nodes[node].mark = batch->job;
-		nodes[node].surviving = surviving;
+		GROW_ARRAY(batch->claims, batch->claim_count, batch->claim_capacity);
+		batch->claims[batch->claim_count++] = (Claim){.node = node, .upgrade = hold->job != 0};
+		*hold = (Hold){.job = batch->job, .surviving = surviving};
 	}
 	return true;
 }
@@ -40,7 +46,7 @@ claim(Batch *batch, NodeId node, bool surviving)
 static bool
 claim_dependent(Batch *batch, NodeId node)
 {
-	const Item *item = node_item(node);
+	const Item *item = node_item(batch->plan, node);
 
 	return (item != NULL && is_target(item)) || claim(batch, node, false);
 }
@@ -52,35 +58,36 @@ claim_dependent(Batch *batch, NodeId node)
 bool
 claim_group(Batch *batch, GroupId group)
 {
-	uint32 first = batch->claims.count;
+	const Graph *graph = &batch->plan->graph;
+	uint32 first = batch->claim_count;
 	uint32 end;
 	bool ok = true;
 
-	foreach_member(item, group)
+	foreach_member(item, batch->plan, group)
 	{
 		if (item->status == STATUS_PLANNED)
 			ok = ok && claim(batch, item->node, false);
 	}
-	for (uint32 i = first; ok && i < batch->claims.count; i++)
+	for (uint32 i = first; ok && i < batch->claim_count; i++)
 	{
-		NodeId node = claimed_node(batch, i);
+		NodeId node = batch->claims[i].node;
 
-		if (nodes[node].internal)
-			ok = claim_dependent(batch, nodes[node].owner);
-		foreach_edge(edge, node)
+		if (graph->nodes[node].internal && !graph->nodes[node].shed)
+			ok = claim_dependent(batch, graph->nodes[node].owner);
+		foreach_edge(edge, graph, node)
 		{
 			if (edge->kind != EDGE_LOCKS)
 				ok = ok && claim_dependent(batch, edge->to);
 		}
 	}
 
-	end = batch->claims.count;
+	end = batch->claim_count;
 	for (uint32 i = first; ok && i < end; i++)
 	{
-		NodeId node = claimed_node(batch, i);
+		NodeId node = batch->claims[i].node;
 
-		ok = claim(batch, node_host(node), true);
-		foreach_edge(edge, node)
+		ok = claim(batch, enclosing_relation(graph, node), true);
+		foreach_edge(edge, graph, node)
 		{
 			if (edge->kind == EDGE_LOCKS)
 				ok = ok && claim(batch, edge->to, true);
@@ -89,20 +96,36 @@ claim_group(Batch *batch, GroupId group)
 	return ok;
 }
 
+/* The same for the parent of a partition, and all the tables that a detach takes from it. */
+bool
+claim_for_detach(Batch *batch, const Item *partition)
+{
+	Vector family = {0};
+	bool ok = claim(batch, partition_parent(batch->plan, partition)->node, true);
+
+	list_family(batch->plan, partition, &family);
+	for (uint32 i = 0; ok && i < family.count; i++)
+		ok = claim(batch, family.values[i], true);
+	vector_free(&family);
+	return ok;
+}
+
 /* Undoes all claims but the first "keep". */
 void
 release_claims(Batch *batch, uint32 keep)
 {
-	while (batch->claims.count > keep)
+	while (batch->claim_count > keep)
 	{
-		uint32 last = --batch->claims.count;
-		Node *node = &nodes[claimed_node(batch, last)];
+		Claim last = batch->claims[--batch->claim_count];
+		Hold *hold = &batch->run->holds[last.node];
 
-		node->surviving = claim_is_repeat(batch, last);
-		if (node->surviving)
+		if (last.upgrade)
+		{
+			hold->surviving = true;
 			continue;
-		node->mark = 0;
-		if (node->column == 0)
+		}
+		*hold = (Hold){0};
+		if (batch->plan->graph.nodes[last.node].column == 0)
 			batch->locks--;
 	}
 }

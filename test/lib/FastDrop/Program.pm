@@ -17,7 +17,7 @@ use Test::More;
 our @EXPORT = qw(
   use_node make_tables relations program start_program finish_program
   start_on_terminal on_terminal drop_tables drop_after outcomes refuses
-  hold release wait_for_lock
+  kill_program hold release wait_for_lock
 );
 ## use critic
 
@@ -110,6 +110,16 @@ sub finish_program
 	return $run;
 }
 
+# kill_program(RUN) gives it no chance to tidy up.
+sub kill_program
+{
+	my ($run) = @_;
+
+	$run->{harness}->signal('KILL');
+	$run->{harness}->finish;
+	return;
+}
+
 sub program
 {
 	my @arguments = @_;
@@ -193,11 +203,15 @@ sub release
 	return;
 }
 
-# wait_for_lock() returns the server process in which the program waits for a lock.
+# wait_for_lock([TYPE]) returns the server process in which the program waits for
+# a lock.  TYPE is a wait event, such as "virtualxid".
 sub wait_for_lock
 {
+	my ($type) = @_;
 	my $waiting = q{
 		FROM pg_stat_activity WHERE application_name = 'pg_fastdrop' AND wait_event_type = 'Lock'};
+
+	$waiting .= " AND wait_event = '$type'" if defined $type;
 
 	$node->poll_query_until('postgres', "SELECT count(*) > 0 $waiting")
 	  or croak 'pg_fastdrop never waited for a lock';

@@ -1,0 +1,75 @@
+/*
+ * leftover.c
+ *		Sees to it that a detached partition is not forgotten.
+ *
+ * A concurrent detach and the DROP after it cannot share a transaction.  Between
+ * the two the table is no longer a partition, so --partitions-of, or a query on
+ * pg_inherits, would never choose it again.  Before a detach begins we therefore
+ * add a line to the table's comment: the mark.  A marked table that is no longer
+ * a partition is a leftover.
+ *
+ * A mark never widens a choice.  A leftover is chosen by the query that chose it
+ * before, or by the bound that it had (partitions.c).  Other runs only warn.
+ */
+#include "postgres_fe.h"
+
+#include "choose/leftover.h"
+#include "common/session.h"
+#include "common/warnings.h"
+
+#define SQL_QUERY_DIGEST SQL_DIGEST("$1::text")
+
+/* Adds the leftovers of this same --query, and warns of those that stay unchosen. */
+void
+choose_leftovers(PGconn *conn, Choice *choice)
+{
+	PGresult *result = run_query(conn,
+								 "SELECT oid, name, $1 <> '' AND query =" SQL_QUERY_DIGEST
+								 "FROM" SQL_LEFTOVERS "leftover ORDER BY oid",
+								 PARAMS(options.query != NULL ? options.query : ""));
+
+	for (int row = 0; row < PQntuples(result); row++)
+		if (field_bool(result, row, 2))
+			vector_push(&choice->tables, field_int(result, row, 0));
+	vector_sort_unique(&choice->tables);
+	for (int row = 0; row < PQntuples(result); row++)
+		if (!sorted_vector_has(&choice->tables, field_int(result, row, 0)))
+			warn_user(
+				"an earlier run detached table %s and did not get to drop it; this run does not choose it",
+				PQgetvalue(result, row, 1));
+	PQclear(result);
+}
+
+/*
+ * Adds the mark to a partition or removes it, and keeps the rest of its comment.
+ * Call in a transaction.  Returns the server's error, or NULL.
+ */
+PGresult *
+leftover_mark(PGconn *conn, Oid partition, bool marked)
+{
+	static const char sql[] =
+		"SELECT format('SET LOCAL search_path TO DEFAULT; COMMENT ON %s %s IS %L; SET LOCAL search_path = %L',"
+		" CASE relkind WHEN 'f' THEN 'FOREIGN TABLE' ELSE 'TABLE' END," SQL_RELATION_NAME ","
+		" concat_ws(E'\\n', nullif(regexp_replace(obj_description(c.oid, 'pg_class')," SQL_MARK_PATTERN
+		", ''), ''),"
+		"  CASE WHEN $3 THEN format('pg_fastdrop is dropping this table; remove this line to keep it"
+		" (table %s, parent %s, query %s): %s'," SQL_IDENTITY_DIGEST ", inhparent," SQL_QUERY_DIGEST
+		","
+		"  pg_get_expr(relpartbound, 0)) END), '')" SQL_CANDIDATES_FROM
+		"JOIN pg_inherits ON inhrelid = c.oid WHERE c.oid = $2";
+	PGresult *error = try_command(conn, SQL_EXACT_BOUNDS);
+	PGresult *statement;
+	char oid[16];
+
+	if (error != NULL)
+		return error;
+	snprintf(oid, sizeof(oid), "%u", partition);
+	statement = try_query(
+		conn, sql, PARAMS(options.query != NULL ? options.query : "", oid, marked ? "t" : "f"));
+	if (!result_ok(statement))
+		return statement;
+	if (PQntuples(statement) == 1)
+		error = try_command(conn, PQgetvalue(statement, 0, 0));
+	PQclear(statement);
+	return error;
+}

@@ -1,0 +1,265 @@
+/*
+ * partitions.c
+ *		Chooses the range partitions that lie wholly before a point.
+ *
+ * Only bounds are looked at, never names or rows, and the server compares them,
+ * in the key's own type and collation.  A tree may be partitioned by several
+ * keys.  The point applies to the topmost range key, or with --older-than to the
+ * topmost that holds a time, and to every level that has that same key.  Of a key
+ * with several columns it applies to the first.
+ */
+#include "postgres_fe.h"
+
+#include "choose/leftover.h"
+#include "choose/ways.h"
+#include "common/session.h"
+#include "common/text.h"
+
+/*
+ * "tree" is table $1 and all below it, with leftovers where they used to be.
+ * "above" holds the tables that would take one along.
+ */
+#define SQL_TREE                                                                                               \
+	"WITH RECURSIVE leftover AS MATERIALIZED" SQL_LEFTOVERS                                                    \
+	", tree (oid, parent, bound, above) AS ("                                                                  \
+	" SELECT $1::oid, 0::oid, NULL::text COLLATE \"C\", '{}'::oid[] UNION ALL"                                 \
+	" SELECT child.oid, tree.oid, child.bound, CASE WHEN attached THEN above || tree.oid ELSE '{}' END"        \
+	" FROM tree, LATERAL (SELECT c.oid, pg_get_expr(relpartbound, 0) COLLATE \"C\" AS bound, true AS attached" \
+	"  FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE inhparent = tree.oid"                        \
+	"  UNION ALL SELECT oid, bound, false FROM leftover"                                                       \
+	"  WHERE leftover.parent = tree.oid::int8 AND oid <> $1) child) "
+
+/* A row for each partitioned table in the tree, parents first. */
+static const char levels_sql[] = SQL_TREE
+	"SELECT tree.oid, parent, CASE partstrat WHEN 'l' THEN 'list' WHEN 'h' THEN 'hash' ELSE 'range' END,"
+	" coalesce(quote_ident(attname), pg_get_expr(partexprs, partrelid)),"
+	" format_type(CASE WHEN typtype = 'p' THEN atttypid ELSE opcintype END, -1),"
+	" opcintype IN ('date'::regtype, 'timestamp'::regtype, 'timestamptz'::regtype), opcdefault,"
+	" CASE WHEN partcollation[0] <> 0 THEN 'COLLATE ' || partcollation[0]::regcollation END,"
+	" (SELECT format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname)"
+	"  FROM pg_amop JOIN pg_operator o ON o.oid = amopopr WHERE amopfamily = opcfamily"
+	"  AND amoplefttype = opcintype AND amoprighttype = opcintype AND amopstrategy = 1) "
+	"FROM tree JOIN pg_partitioned_table ON partrelid = tree.oid"
+	" JOIN pg_opclass opc ON opc.oid = partclass[0] JOIN pg_type t ON t.oid = opcintype"
+	" LEFT JOIN pg_attribute ON attrelid = partrelid AND attnum = partattrs[0] "
+	"ORDER BY cardinality(above), tree.oid";
+
+enum LevelColumn
+{
+	LEVEL_OID,
+	LEVEL_PARENT,
+	LEVEL_STRATEGY,
+	LEVEL_KEY,
+	LEVEL_TYPE,
+	LEVEL_HOLDS_TIME,
+	LEVEL_USUAL_ORDER,
+	LEVEL_COLLATE,
+	LEVEL_LESS_THAN
+};
+
+/*
+ * Picks apart a printed bound: the first value after TO, and whether the range
+ * ends short of that value.  With a further column it may include it.
+ */
+#define BOUND_PATTERN                                                                              \
+	"^FOR VALUES FROM [(](?:'[^']*'|[^')])*[)] TO [(]((?:'[^']*')+|[^',)]+)([)]|, MINVALUE)?"
+
+/*
+ * The partitions of levels $3 that end by point $2.  A default partition does not
+ * match the pattern.  Takes the type, the collation, and the operator twice.
+ */
+#define OLD_PARTITIONS_FORMAT                                                                                \
+	SQL_TREE                                                                                                 \
+		", bounded AS MATERIALIZED (SELECT oid, above, upper[2] IS NOT NULL AS ends_short,"                  \
+		"  CASE WHEN upper[1] ~ '^''' THEN replace(substr(upper[1], 2, length(upper[1]) - 2), '''''', '''')" \
+		"  ELSE upper[1] END AS upper FROM tree, regexp_match(bound, $4) upper"                              \
+		"  WHERE parent = ANY ($3::oid[]) AND upper[1] NOT IN ('MINVALUE', 'MAXVALUE')),"                    \
+		" aged AS (SELECT oid, above FROM (SELECT oid, above, ends_short, CAST(upper AS %s) %s AS upper,"    \
+		"  CAST($2::text AS %s) %s AS point FROM bounded) typed"                                             \
+		"  WHERE upper %s point OR (ends_short AND NOT point %s upper)) "                                    \
+		"SELECT oid FROM aged"                                                                               \
+		" WHERE NOT above && ARRAY(SELECT oid FROM aged JOIN pg_partitioned_table ON partrelid = oid)"
+
+/* Returns the row of a table in SQL_CANDIDATES, or no row.  The name is read as in SQL. */
+static PGresult *
+find_parent(PGconn *conn, const char *name)
+{
+	PGresult *oid;
+	PGresult *parent;
+
+	enter_user_context(conn);
+	oid = try_query(conn, "SELECT pg_catalog.to_regclass($1)::pg_catalog.oid::pg_catalog.int8",
+					PARAMS(name));
+	if (!result_ok(oid))
+		pg_fatal("--partitions-of \"%s\": %s", printable(name),
+				 printable(result_message(conn, oid)));
+	leave_user_context(conn);
+	parent = run_query(conn,
+					   SQL_CANDIDATES ", c.relkind = 'p'" SQL_CANDIDATES_FROM
+									  "WHERE c.oid = nullif($2, '')::oid",
+					   PARAMS(TABLE_RELKINDS, PQgetvalue(oid, 0, 0)));
+	PQclear(oid);
+	return parent;
+}
+
+static bool
+can_hold_point(const PGresult *levels, int row)
+{
+	return strcmp(PQgetvalue(levels, row, LEVEL_STRATEGY), "range") == 0 &&
+		   (options.older_than == NULL || field_bool(levels, row, LEVEL_HOLDS_TIME));
+}
+
+static bool
+same_key(const PGresult *levels, int row, int other)
+{
+	for (int column = LEVEL_STRATEGY; column <= LEVEL_LESS_THAN; column++)
+		if (strcmp(PQgetvalue(levels, row, column), PQgetvalue(levels, other, column)) != 0)
+			return false;
+	return true;
+}
+
+/* Is there a level above this one to which the point can apply? */
+static bool
+is_below_key(const PGresult *levels, int row)
+{
+	for (int up = row - 1; up >= 0; up--)
+	{
+		if (field_int(levels, up, LEVEL_OID) != field_int(levels, row, LEVEL_PARENT))
+			continue;
+		if (can_hold_point(levels, up))
+			return true;
+		row = up;
+	}
+	return false;
+}
+
+/* Returns the level whose key the point applies to, or ends the program. */
+static int
+find_key(const PGresult *levels, const char *table)
+{
+	int key = 0;
+
+	while (key < PQntuples(levels) && !can_hold_point(levels, key))
+		key++;
+	if (key == PQntuples(levels) && strcmp(PQgetvalue(levels, 0, LEVEL_STRATEGY), "range") != 0)
+		pg_fatal("%s is partitioned by %s, and has no range%s to compare", printable(table),
+				 PQgetvalue(levels, 0, LEVEL_STRATEGY),
+				 options.older_than != NULL ? " of times" : "");
+	if (key == PQntuples(levels))
+		pg_fatal(
+			"the partition key of %s is of type %s; --older-than needs a date or a timestamp, so use --before",
+			printable(table), printable(PQgetvalue(levels, 0, LEVEL_TYPE)));
+
+	for (int row = key + 1; row < PQntuples(levels); row++)
+		if (can_hold_point(levels, row) && !same_key(levels, row, key) &&
+			!is_below_key(levels, row))
+			pg_fatal(
+				"the partitions of %s have different range keys, %s and %s; name one of those partitions",
+				printable(table), printable(PQgetvalue(levels, key, LEVEL_KEY)),
+				printable(PQgetvalue(levels, row, LEVEL_KEY)));
+	if (!field_bool(levels, key, LEVEL_USUAL_ORDER))
+		pg_fatal(
+			"cannot compare the partition key of %s: its operator class is not the default one",
+			printable(table));
+	if (PQgetisnull(levels, key, LEVEL_TYPE))
+		pg_fatal("cannot compare the partition key of %s: the type of its expression is not known",
+				 printable(table));
+	return key;
+}
+
+/* Returns the point as a value of "type", for the caller to free. */
+static char *
+read_point(PGconn *conn, const char *type)
+{
+	const char *option = options.before != NULL ? "--before" : "--older-than";
+	const char *value = options.before != NULL ? options.before : options.older_than;
+	char *sql =
+		options.before != NULL
+			? psprintf("SELECT CAST($1::text AS %s), false", type)
+			: psprintf("SELECT CAST(now() - $1::interval AS %s), now() - $1::interval > now()",
+					   type);
+	PGresult *result = try_query(conn, sql, PARAMS(value));
+	char *point;
+
+	if (!result_ok(result))
+		pg_fatal("invalid value for %s: %s", option, printable(result_message(conn, result)));
+	if (field_bool(result, 0, 1))
+		pg_fatal("--older-than \"%s\" is negative, and would reach into the future",
+				 printable(value));
+
+	/* The server would read seconds, which nobody means. */
+	if (options.older_than != NULL && value[strspn(value, " +.0123456789")] == '\0' &&
+		strtod(value, NULL) != 0)
+		pg_fatal("--older-than \"%s\" needs a unit, as in \"30 days\"", value);
+	point = pg_strdup(PQgetvalue(result, 0, 0));
+	PQclear(result);
+	pg_free(sql);
+	return point;
+}
+
+static void
+choose_below(PGconn *conn, Choice *choice, const char *oid, const char *table)
+{
+	PGresult *levels = run_query(conn, levels_sql, PARAMS(oid));
+	int key = find_key(levels, table);
+	const char *type = PQgetvalue(levels, key, LEVEL_TYPE);
+	const char *collate = PQgetvalue(levels, key, LEVEL_COLLATE);
+	const char *less = PQgetvalue(levels, key, LEVEL_LESS_THAN);
+	char *point = read_point(conn, type);
+	char *sql = psprintf(OLD_PARTITIONS_FORMAT, type, collate, type, collate, less, less);
+	char *note = psprintf("Choosing the partitions of %s that lie wholly before %s = %s.", table,
+						  PQgetvalue(levels, key, LEVEL_KEY), point);
+	Vector parents = {0};
+	PGresult *old;
+	char *literal;
+
+	for (int row = key; row < PQntuples(levels); row++)
+		if (same_key(levels, row, key))
+			vector_push(&parents, field_int(levels, row, LEVEL_OID));
+	literal = vector_literal(&parents);
+	old = run_query(conn, sql, PARAMS(oid, point, literal, BOUND_PATTERN));
+	for (int row = 0; row < PQntuples(old); row++)
+		vector_push(&choice->tables, field_int(old, row, 0));
+	simple_string_list_append(&choice->notes, note);
+
+	PQclear(old);
+	PQclear(levels);
+	vector_free(&parents);
+	pg_free(literal);
+	pg_free(note);
+	pg_free(sql);
+	pg_free(point);
+}
+
+void
+choose_old_partitions(PGconn *conn, Choice *choice)
+{
+	run_command(conn, SQL_EXACT_BOUNDS);
+	for (SimpleStringListCell *cell = options.partitions_of.head; cell != NULL; cell = cell->next)
+	{
+		PGresult *parent = find_parent(conn, cell->val);
+
+		if (PQntuples(parent) == 1)
+		{
+			const char *name = PQgetvalue(parent, 0, CANDIDATE_NAME);
+
+			if (!PQgetisnull(parent, 0, CANDIDATE_OBJECTION))
+				pg_fatal("%s %s", printable(name), PQgetvalue(parent, 0, CANDIDATE_OBJECTION));
+			if (!field_bool(parent, 0, CANDIDATE_EXTRA))
+				pg_fatal("%s is not a partitioned table", printable(name));
+			choose_below(conn, choice, PQgetvalue(parent, 0, CANDIDATE_OID), name);
+			cell->touched = true;
+		}
+		PQclear(parent);
+	}
+}
+
+/* With --all, a table need be in only one database. */
+void
+check_parents_found(void)
+{
+	const char *missing = simple_string_list_not_touched(&options.partitions_of);
+
+	if (missing != NULL)
+		pg_fatal("--partitions-of: table %s does not exist", printable(missing));
+}

@@ -1,0 +1,15 @@
+/*
+ * record.h
+ *		The file that --log names.  While jobs run, call with their mutex held.
+ */
+#ifndef RECORD_H
+#define RECORD_H
+
+#include "drop/plan/item.h"
+
+extern void record_open(const char *path);
+extern void record_item(const Plan *plan, const Item *item, const char *status);
+extern bool record_flush(void);
+extern bool record_is_whole(void);
+
+#endif /* RECORD_H */
