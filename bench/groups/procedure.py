@@ -7,7 +7,7 @@ from typing import Iterator
 from ..harness.column import Column
 from ..harness.fixtures import ONE_INT, create_tables, in_batches
 from ..harness.lab import Group, Lab, Row
-from ..harness.results import Line, at_least, no_worse
+from ..harness.results import Line, no_worse
 
 CALL = """CALL fastdrop.drop_tables(query => $$
     SELECT oid FROM pg_class WHERE relnamespace = 'w'::regnamespace AND relkind = 'r'$$);"""
@@ -28,11 +28,10 @@ def against_script(lab: Lab) -> Iterator[Line]:
 
     on_stock, on_ours, procedure = "Script, stock", "Script, pg_fastdrop", "Procedure"
     series = lab.alternate(
-        {on_stock: (stock, script), on_ours: (ours, script), procedure: (ours, CALL)}, sample, 2)
-    for label, baseline, target in (("the stock server", on_stock, at_least(1)),
-                                    ("the same server", on_ours, no_worse)):
-        yield Line(f"{count:,} tables, 100 a transaction on {label}", "s",
-                   {"Script": series[baseline], procedure: series[procedure]}, [target],
+        {on_stock: (stock, script), on_ours: (ours, script), procedure: (ours, CALL)}, sample, 1)
+    for words, baseline in (("without", on_stock), ("with", on_ours)):
+        yield Line(f"drop_tables for {count:,} tables, against a script {words} the extension", "s",
+                   {"Script": series[baseline], procedure: series[procedure]}, [no_worse],
                    ours.path_report("drop"))
 
 

@@ -9,6 +9,9 @@
 #define LIST_MAX_LINES 1000000
 #define LIST_MAX_LINE_BYTES 1024
 
+/* Holds a line, or any part of one. */
+typedef char LineBuffer[LIST_MAX_LINE_BYTES + 1];
+
 /* The file's bytes, as they were read. */
 typedef struct NameList
 {

@@ -19,7 +19,7 @@
 /* A line, split.  The fields keep their quotes. */
 typedef struct Row
 {
-	char buffer[LIST_MAX_LINE_BYTES + 1];
+	LineBuffer buffer;
 	const char *fields[LIST_MAX_LINE_BYTES + 1];
 	int width;	/* up to the last field that is not empty */
 	int filled; /* how many are not empty */
@@ -45,7 +45,7 @@ static const char *const table_headings[] = {
 static bool
 is_heading(const char *field, const char *const *headings)
 {
-	char word[LIST_MAX_LINE_BYTES + 1];
+	LineBuffer word;
 	char *end = word;
 
 	for (; *field != '\0'; field++)
@@ -117,7 +117,7 @@ static const char *
 find_delimiter(const char *line)
 {
 	static const char *const delimiters[] = {BOX_VERTICAL, " | ", "\t", "|", ";", ","};
-	char buffer[LIST_MAX_LINE_BYTES + 1];
+	LineBuffer buffer;
 	const char *text;
 
 	strlcpy(buffer, line, sizeof(buffer));
@@ -198,10 +198,6 @@ find_columns(Layout *layout, const Row *row, uint32 line)
 	int second = next_filled(row, first);
 	bool headed;
 
-	if (row->filled == 1 && strcmp(row->fields[first], "\"Length\"") == 0)
-		list_error(line, "\"Length\" is what Export-Csv writes for plain strings; save them with "
-						 "Set-Content, or add the table's schema");
-
 	layout->width = row->width;
 	layout->schema_column = find_heading(row, line, schema_headings);
 	layout->table_column = find_heading(row, line, table_headings);
@@ -228,10 +224,26 @@ find_columns(Layout *layout, const Row *row, uint32 line)
 	return headed;
 }
 
+/* Exports of something other than tables, which --if-exists would take for finished lists. */
+static const char *
+find_doubt(const char *field, bool first)
+{
+	if (field[strspn(field, "0123456789")] == '\0')
+		return "is a number; list the tables' names, not their OIDs";
+	if (first && strcmp(field, "\"Length\"") == 0)
+		return "is what Export-Csv writes for plain strings; save them with Set-Content";
+	if (first && is_heading(field, schema_headings))
+		return "heads a list of schemas; add a column for the table";
+	return NULL;
+}
+
 static void
 add_header(ListNames *names, const Layout *layout, const Row *row, const ListLine *line)
 {
-	names_add_entry(names, line->number, list_trim(line->text))->is_header = true;
+	ListEntry *entry = names_add_entry(names, line->number, list_trim(line->text));
+
+	entry->is_header = true;
+	entry->doubt = find_doubt(field_at(row, layout->table_column), true);
 	if (layout->schema_column != NO_COLUMN)
 		names_read_two_columns(names, field_at(row, layout->schema_column),
 							   field_at(row, layout->table_column));
@@ -256,7 +268,7 @@ add_row(ListNames *names, const Layout *layout, const Row *row, const ListLine *
 		names_read_two_columns(names, schema, table);
 	}
 	else if (names_read_one_column(names, table, layout->must_qualify))
-		entry->is_number = table[strspn(table, "0123456789")] == '\0';
+		entry->doubt = find_doubt(table, names->count == 1);
 	else if (is_sql_name(table))
 		list_error(entry->line,
 				   "%s needs its schema, since the list has columns and none is headed schema",
@@ -264,8 +276,8 @@ add_row(ListNames *names, const Layout *layout, const Row *row, const ListLine *
 	else
 		list_error(entry->line,
 				   "%s is not a table name; write table or schema.table, one a line, and put "
-				   "double quotes around unusual names",
-				   table);
+				   "double quotes around unusual names%s",
+				   table, names->count == 1 ? "; if this is a title, remove it" : "");
 }
 
 /* Passes over what tools put first.  Returns the first row, and whether it must be a header. */

@@ -83,9 +83,9 @@ record_match(Match *match, const Reading *reading, bool proper, const PGresult *
 	}
 }
 
-/* With "trimmed", the key is the relation's name less the space around it. */
+/* With "stripped", the key is the relation's name less any space or quotes around it. */
 static void
-match_readings(Matcher *matcher, Reading key, bool trimmed, const PGresult *row)
+match_readings(Matcher *matcher, Reading key, bool stripped, const PGresult *row)
 {
 	const Reading *start = matcher->names.readings;
 	const Reading *end = start + matcher->names.reading_count;
@@ -96,27 +96,27 @@ match_readings(Matcher *matcher, Reading key, bool trimmed, const PGresult *row)
 	while (reading > start && compare_readings(reading - 1, &key) == 0)
 		reading--;
 	for (; reading < end && compare_readings(reading, &key) == 0; reading++)
-		if (!trimmed || reading->kind == READING_BARE)
+		if (!stripped || reading->kind == READING_COLUMNS)
 			record_match(&matcher->matches[reading->entry], reading,
-						 !trimmed && reading->kind != READING_RIVAL, row);
+						 !stripped && reading->kind != READING_RIVAL, row);
 }
 
 static void
 match_relation(const PGresult *row, void *context)
 {
 	Reading key = {PQgetvalue(row, 0, COLUMN_SCHEMA), PQgetvalue(row, 0, COLUMN_TABLE)};
-	char schema[LIST_MAX_LINE_BYTES];
-	char table[LIST_MAX_LINE_BYTES];
-	Reading trimmed;
+	LineBuffer schema;
+	LineBuffer table;
+	Reading stripped;
 
 	match_readings(context, key, false, row);
 	match_readings(context, (Reading){"", key.table}, false, row);
 
-	strlcpy(schema, key.schema, sizeof(schema));
-	strlcpy(table, key.table, sizeof(table));
-	trimmed = (Reading){list_trim(schema), list_trim(table)};
-	if (compare_readings(&trimmed, &key) != 0)
-		match_readings(context, trimmed, true, row);
+	strip_column(key.schema, schema);
+	strip_column(key.table, table);
+	stripped = (Reading){list_trim(schema), list_trim(table)};
+	if (compare_readings(&stripped, &key) != 0)
+		match_readings(context, stripped, true, row);
 }
 
 static int
@@ -163,9 +163,8 @@ judge_entry(Choice *choice, const ListEntry *entry, const Match *match)
 		list_error(entry->line, "%s %s", match->name, match->objection);
 	else if (match->name != NULL)
 		vector_push(&choice->tables, match->oid);
-	else if (entry->is_number)
-		list_error(entry->line, "%s is a number; list the tables' names, not their OIDs",
-				   entry->text);
+	else if (entry->doubt != NULL)
+		list_error(entry->line, "%s %s", entry->text, entry->doubt);
 	else if (entry->needs_schema)
 		list_error(entry->line,
 				   "%s does not begin with a schema that exists; two columns are read as schema "
@@ -183,6 +182,7 @@ judge_entry(Choice *choice, const ListEntry *entry, const Match *match)
 static void
 judge_entries(Choice *choice, const Matcher *matcher)
 {
+	const ListEntry *first_missing = NULL;
 	uint32 rows = 0;
 	uint32 missing = 0;
 
@@ -193,8 +193,11 @@ judge_entries(Choice *choice, const Matcher *matcher)
 		if (!entry->is_header)
 		{
 			rows++;
-			missing += !judge_entry(choice, entry, &matcher->matches[i]);
+			if (!judge_entry(choice, entry, &matcher->matches[i]) && missing++ == 0)
+				first_missing = entry;
 		}
+		else if (entry->doubt != NULL)
+			list_error(entry->line, "%s %s", entry->text, entry->doubt);
 		else if (matcher->matches[i].choosable)
 			list_error(entry->line,
 					   "%s looks like a header line, but is also a table; remove it, or write "
@@ -205,11 +208,10 @@ judge_entries(Choice *choice, const Matcher *matcher)
 
 	if (rows == 0)
 		warn_user("the list is empty");
-	else if (missing == rows)
-		warn_user("the list matches nothing: passing over %u line%s naming no table", missing,
-					   PLURAL(missing));
-	else if (missing > 0 && !options.quiet)
-		warn_user("passing over %u line%s naming no table", missing, PLURAL(missing));
+	else if (first_missing != NULL && (missing == rows || !options.quiet))
+		warn_user("%spassing over %u line%s naming no table, such as line %u: %s",
+				  missing == rows ? "the list matches nothing: " : "", missing, PLURAL(missing),
+				  first_missing->line, printable(first_missing->text));
 }
 
 void

@@ -14,8 +14,6 @@
 #include "choose/listnames.h"
 #include "common/vector.h"
 
-typedef char LineBuffer[LIST_MAX_LINE_BYTES + 1];
-
 /* Copies one identifier to "out".  Returns what follows it, or NULL if there is none. */
 static const char *
 parse_identifier(const char *in, char *out)
@@ -69,7 +67,7 @@ is_sql_name(const char *text)
 }
 
 /* If the whole text is in double quotes, copies what they hold.  SQL and CSV quote alike. */
-bool
+static bool
 unquote(const char *text, char *content)
 {
 	const char *rest = *text == '"' ? parse_identifier(text, content) : NULL;
@@ -90,14 +88,21 @@ static void
 add_reading(ListNames *names, ReadingKind kind, const char *schema, const char *table)
 {
 	uint32 entry = names->count - 1;
+	size_t schema_size = strlen(schema) + 1;
+	size_t table_size = strlen(table) + 1;
+	char *both;
 
 	for (uint32 i = names->reading_count; i > 0 && names->readings[i - 1].entry == entry; i--)
 		if (strcmp(names->readings[i - 1].table, table) == 0 &&
 			strcmp(names->readings[i - 1].schema, schema) == 0)
 			return;
+
+	/* A long list has millions of readings, so the two names share an allocation. */
+	both = pg_malloc(schema_size + table_size);
+	memcpy(both, schema, schema_size);
+	memcpy(both + schema_size, table, table_size);
 	GROW_ARRAY(names->readings, names->reading_count, names->reading_capacity);
-	names->readings[names->reading_count++] =
-		(Reading){pg_strdup(schema), pg_strdup(table), entry, kind};
+	names->readings[names->reading_count++] = (Reading){both, both + schema_size, entry, kind};
 }
 
 /* COPY's text format doubles each backslash. */
@@ -174,59 +179,47 @@ names_read_one_column(ListNames *names, const char *text, bool must_qualify)
 }
 
 /* A column holds the name itself, or that in the quotes of CSV, of SQL or of both. */
-#define MAX_SPELLINGS 3
-
-static int
-list_spellings(const char *text, LineBuffer *spellings)
+void
+strip_column(const char *text, char *name)
 {
-	int count = 1;
+	LineBuffer content;
 
-	strlcpy(spellings[0], text, sizeof(LineBuffer));
-	while (count < MAX_SPELLINGS && unquote(spellings[count - 1], spellings[count]))
-		count++;
-	return count;
+	strlcpy(name, text, sizeof(LineBuffer));
+	while (unquote(name, content))
+		strlcpy(name, content, sizeof(LineBuffer));
 }
 
 /* Tools write such columns as the catalogs have them, so case counts even without quotes. */
 void
-names_read_two_columns(ListNames *names, const char *schema, const char *table)
+names_read_two_columns(ListNames *names, const char *schema_text, const char *table_text)
 {
-	LineBuffer schemas[MAX_SPELLINGS];
-	LineBuffer tables[MAX_SPELLINGS];
-	int schema_count = list_spellings(schema, schemas);
-	int table_count = list_spellings(table, tables);
-	const char *plain_schema = schemas[schema_count - 1];
+	const char *line = names->entries[names->count - 1].text;
+	LineBuffer schema;
+	LineBuffer table;
 	LineBuffer sql_schema;
 	LineBuffer sql_table;
 
-	for (int s = 0; s < schema_count; s++)
-	{
-		for (int t = 0; t < table_count; t++)
-		{
-			add_reading(names, table_count == 1 ? READING_BARE : READING_PROPER, schemas[s],
-						tables[t]);
+	strip_column(schema_text, schema);
+	strip_column(table_text, table);
+	add_reading(names, READING_COLUMNS, schema, table);
 
-			/* A column of type regclass repeats the schema. */
-			if (parse_name(tables[t], sql_schema, sql_table) && strcmp(sql_schema, schemas[s]) == 0)
-				add_reading(names, READING_PROPER, sql_schema, sql_table);
-		}
-	}
+	/* A column of type regclass repeats the schema. */
+	if (parse_name(table, sql_schema, sql_table) && strcmp(sql_schema, schema) == 0)
+		add_reading(names, READING_PROPER, sql_schema, sql_table);
 
-	add_unescaped_rival(names, plain_schema, tables[table_count - 1]);
-	if (parse_identifier(schema, sql_schema) == schema + strlen(schema) &&
-		parse_identifier(table, sql_table) == table + strlen(table))
+	add_unescaped_rival(names, schema, table);
+	if (parse_identifier(schema_text, sql_schema) == schema_text + strlen(schema_text) &&
+		parse_identifier(table_text, sql_table) == table_text + strlen(table_text))
 		add_reading(names, READING_RIVAL, sql_schema, sql_table);
-	add_reading(names, READING_RIVAL, "", names->entries[names->count - 1].text);
+	if (strchr(line, '"') == NULL)
+		add_reading(names, READING_RIVAL, "", line);
 }
 
 void
 names_free(ListNames *names)
 {
 	for (uint32 i = 0; i < names->reading_count; i++)
-	{
 		pg_free(names->readings[i].schema);
-		pg_free(names->readings[i].table);
-	}
 	pg_free(names->readings);
 	pg_free(names->entries);
 	*names = (ListNames){0};

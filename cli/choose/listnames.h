@@ -5,6 +5,8 @@
 #ifndef LISTNAMES_H
 #define LISTNAMES_H
 
+#include "choose/listfile.h"
+
 /* A line that is to be looked up in the database. */
 typedef struct ListEntry
 {
@@ -12,13 +14,13 @@ typedef struct ListEntry
 	const char *text;  /* as written, without the space around it */
 	bool is_header;	   /* so it must not name a table */
 	bool needs_schema; /* only the existence of its schema shows that we read it rightly */
-	bool is_number;	   /* an OID, unless a table has that name */
+	const char *doubt; /* why it is an error to find no table, even with --if-exists */
 } ListEntry;
 
 typedef enum ReadingKind
 {
 	READING_PROPER, /* it can choose a table */
-	READING_BARE,	/* the same, from a column that may have lost space around the name */
+	READING_COLUMNS, /* the same, but space or quotes that we stripped may belong to the name */
 	READING_RIVAL	/* the writer may have meant it, but a table that it finds is an error */
 } ReadingKind;
 
@@ -42,7 +44,7 @@ typedef struct ListNames
 } ListNames;
 
 extern bool is_sql_name(const char *text);
-extern bool unquote(const char *text, char *content);
+extern void strip_column(const char *text, char *name);
 
 /* The other two add readings to the entry that was added last. */
 extern ListEntry *names_add_entry(ListNames *names, uint32 line, const char *text);

@@ -12,12 +12,6 @@
 #include "common/session.h"
 #include "status/measure.h"
 
-typedef struct Samples
-{
-	double rollback[MEASURE_ROUNDS];
-	double truncate[MEASURE_ROUNDS];
-} Samples;
-
 /* A temporary table would not do, since its pages are not in the shared pool. */
 typedef struct Probe
 {
@@ -56,40 +50,26 @@ prepare_probe(PGconn *conn)
 	return probe;
 }
 
-static double
-time_command(PGconn *conn, const char *sql)
+/* The pass is a fixed amount of work, and a busy server only adds waits to it. */
+static void
+keep_fastest(PGconn *conn, const char *sql, double *fastest_ms)
 {
 	double start = clock_ms();
+	double elapsed;
 
 	run_command(conn, sql);
-	return clock_ms() - start;
+	elapsed = clock_ms() - start;
+	if (*fastest_ms <= 0 || elapsed < *fastest_ms)
+		*fastest_ms = elapsed;
 }
 
 static void
-take_sample(PGconn *conn, const Probe *probe, Samples *samples, int round)
+take_sample(PGconn *conn, const Probe *probe, Timings *timings)
 {
 	run_command(conn, probe->create_table);
-	samples->truncate[round] = time_command(conn, probe->truncate);
-	samples->rollback[round] = time_command(conn, "ROLLBACK");
-}
-
-static int
-compare_times(const void *a, const void *b)
-{
-	return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
-}
-
-static double
-median(double *times)
-{
-	qsort(times, MEASURE_ROUNDS, sizeof(double), compare_times);
-	return times[MEASURE_ROUNDS / 2];
-}
-
-static Timings
-summarize(Samples *samples)
-{
-	return (Timings){true, median(samples->rollback), median(samples->truncate)};
+	keep_fastest(conn, probe->truncate, &timings->truncate_ms);
+	keep_fastest(conn, "ROLLBACK", &timings->rollback_ms);
+	timings->taken = true;
 }
 
 static bool
@@ -108,32 +88,26 @@ void
 measure_server(PGconn *conn, const Findings *findings, Measurement *measurement)
 {
 	bool both = findings->working && may_switch_off(conn);
-	Samples as_it_is;
-	Samples switched_off;
-	double floors[MEASURE_ROUNDS];
 	Probe probe;
 
 	session_require_writable(conn);
 	probe = prepare_probe(conn);
+	*measurement = (Measurement){0};
 	for (int round = 0; round < MEASURE_ROUNDS; round++)
 	{
 		run_command(conn, probe.create_view);
-		floors[round] = time_command(conn, "ROLLBACK");
-		take_sample(conn, &probe, &as_it_is, round);
+		keep_fastest(conn, "ROLLBACK", &measurement->floor_ms);
+		take_sample(conn, &probe, findings->working ? &measurement->ours : &measurement->stock);
 		if (!both)
 			continue;
 		run_command(conn, "SET fastdrop.enabled = off");
-		take_sample(conn, &probe, &switched_off, round);
+		take_sample(conn, &probe, &measurement->stock);
 		run_command(conn, "RESET fastdrop.enabled");
 	}
 	pg_free(probe.create_table);
 	pg_free(probe.create_view);
 	pg_free(probe.truncate);
 
-	*measurement = (Measurement){.floor_ms = median(floors)};
-	*(findings->working ? &measurement->ours : &measurement->stock) = summarize(&as_it_is);
-	if (both)
-		measurement->stock = summarize(&switched_off);
 	if (measurement->stock.taken)
 		measurement->pass_ms = Max(measurement->stock.rollback_ms - measurement->floor_ms, 0);
 }

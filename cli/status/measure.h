@@ -12,7 +12,7 @@
 /* What a pass costs if nothing was measured. */
 #define TYPICAL_PASS_MS_PER_GB 0.6
 
-/* Medians, in milliseconds as the client sees them. */
+/* The fastest of the rounds, in milliseconds as the client sees them. */
 typedef struct Timings
 {
 	bool taken;

@@ -155,7 +155,7 @@ print_timings(const char *label, const Timings *timings)
 static void
 print_measurement(const Measurement *measurement)
 {
-	printf("Measured on an empty table, as the median of %d:\n", MEASURE_ROUNDS);
+	printf("Measured on an empty table, as the fastest of %d:\n", MEASURE_ROUNDS);
 	print_timings("without pg_fastdrop:", &measurement->stock);
 	print_timings("with pg_fastdrop:", &measurement->ours);
 	printf("  A rollback with no file to remove takes %.2f ms.\n", measurement->floor_ms);

@@ -22,7 +22,8 @@ sql($node, q{
 	CREATE TABLE w.name (); CREATE TABLE w."B; c,d" (); CREATE TABLE w."Upper" (); CREATE TABLE w."д" ();
 	CREATE TABLE x.a (); CREATE TABLE x.b (); CREATE TABLE orders (); CREATE TABLE x ();
 	CREATE TABLE x.dot (); CREATE TABLE "x.dot" (); CREATE TABLE x.both (); CREATE TABLE x."Both" ();
-	CREATE TABLE x.pad (); CREATE TABLE x."pad " (); CREATE TABLE x."back\slash" ();
+	CREATE TABLE x.pad (); CREATE TABLE x."pad " (); CREATE TABLE x."""q""" (); CREATE TABLE x.q ();
+	CREATE TABLE x."back\slash" ();
 	CREATE TABLE x."line
 a" ()}, 'utf8');
 
@@ -92,6 +93,7 @@ is(chosen(qq{public."x.dot"\n"x"."dot"\n}), 'public."x.dot" x.dot', 'and the dot
 for my $case (
 	[ 'line 1: "x.dot" is ambiguous', qq{"x.dot"\n} ],
 	[ 'line 1: x,Both is ambiguous', "x,Both\n" ],
+	[ 'line 1: x[|]"q" is ambiguous', qq{x|"q"\n} ],
 	[ 'line 1: x,pad is ambiguous', "x,pad \n" ],
 	[ 'line 1: .*if you mean x.a', "X,A\n" ],
 	[ 'line 1: .*if you mean x.a', qq{"x;a"\n} ],
@@ -107,6 +109,8 @@ for my $case (
 	[ 'line 1: columns Name and Table could both', "Schema,Name,Table\nx,a_pkey,a\n" ],
 	[ 'line 1: x.a looks like a header', "x.a\n---\nx.b\n" ],
 	[ 'line 4: the row count says 2, but the list has 1', " oid\n-----\n x.a\n(2 rows)\n" ],
+	[ 'line 1: schema heads a list of schemas', "schema\nx\n" ],
+	[ 'line 1: .*if this is a title', "Old tables\nschema,table\nx,a\n" ],
 	[ 'line 2: 16400 is a number', "oid\n16400\n" ],
 	[ 'line 2: "Length" is what Export-Csv writes', qq{#TYPE System.String\n"Length"\n"3"\n} ],
 	[ 'line 1: "Length" is what Export-Csv writes', qq{"Length"\n"3"\n} ],
@@ -119,7 +123,7 @@ for my $case (
 like(chosen(qq{"Orders"\n}), qr/^pg_fastdrop: warning/, 'a missing "Orders" is not orders');
 like(
 	program(qw(drop --yes --quiet --if-exists -d utf8 -f -), \"x.gone\n")->{err},
-	qr/the list matches nothing/,
+	qr/the list matches nothing.*line 1: x.gone/,
 	'--quiet does not hide a list that chooses nothing');
 like(chosen(psql('-c', "$queries{'two columns'} LIMIT 0")), qr/the list is empty/, 'no rows');
 
