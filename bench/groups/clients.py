@@ -30,13 +30,13 @@ def cycle_time(column: Column, script: str, cycles: int) -> float:
 
 
 def eight_clients(lab: Lab) -> Iterator[Line]:
-    cycles = lab.scaled(12, least=2)
+    cycles = lab.scaled(10, least=2)
     columns = lab.columns()
     for column in columns:
         column.run(repeat(f"CREATE TABLE kept{{i}} {KEY_AND_TEXT};", CLIENTS))
     for work, script in SCRIPTS.items():
         columns[-1].counters.clear()
-        series = lab.compare(columns, lambda column: cycle_time(column, script, cycles), 4)
+        series = lab.compare(columns, lambda column: cycle_time(column, script, cycles), 3)
         yield Line(f"{work} from {CLIENTS} clients, synchronous_commit = on", "ms", series,
                    [ratio], columns[-1].path_report("drop"))
     for column in columns:
