@@ -45,7 +45,7 @@ sub undone_truncations
 			next;
 		}
 
-		# Triggers say in a notice what they run.
+		# What a trigger or a query runs is in a notice.
 		my $text = ($sql =~ /^CREATE .*TRIGGER|^PREPARE/ ? '' : $sql) . "\n$result->{output}";
 		my $truncations = $open{$name} //= [];
 		my $undid = $result->{undid};

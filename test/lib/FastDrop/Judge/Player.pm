@@ -21,7 +21,7 @@ use strict;
 use warnings;
 
 use FastDrop::Judge::Block;
-use List::Util qw(min);
+use List::Util qw(any min);
 
 # new(SERVER, STEP_NUMBER => 1, ...) keeps the path "empty" out of the steps that are named.
 sub new
@@ -120,12 +120,20 @@ sub _cancel_waiter
 	return;
 }
 
-# These wait for other sessions in ways that the lock manager does not show, or
-# go on working after they have released their locks.
-sub _must_be_alone
+# Would the statement's effect depend on the clock, as things stand?
+sub _would_race
 {
-	my ($sql) = @_;
-	return $sql eq '\quit' || $sql =~ /^VACUUM/ && $sql !~ /FULL|TRUNCATE off, INDEX_CLEANUP off/;
+	my ($self, $session, $sql) = @_;
+
+	# These take no lock, so an open transaction learns of them whenever it next reads its messages.
+	return $self->{waiting} || any { $_->level } values %{ $self->{blocks} }
+	  if $sql =~ /^(?:GRANT|REVOKE|(?:CREATE|DROP) EVENT TRIGGER)/;
+
+	# VACUUM tries for its exclusive lock for some seconds, unknown to the lock manager.
+	# A session that ends goes on working after it has released its locks.
+	return $self->{waiting} || !$self->{server}->is_alone($session)
+	  if $sql eq '\quit' || $sql =~ /^VACUUM/ && $sql !~ /FULL|TRUNCATE off, INDEX_CLEANUP off/;
+	return 0;
 }
 
 sub _quit
@@ -177,7 +185,7 @@ sub _play_in_session
 	my $session = $self->{sessions}{$name} //= $self->{server}->new_session;
 
 	$self->_cancel_waiter if $self->waiter eq $name;
-	if (_must_be_alone($sql) && ($self->{waiting} || !$self->{server}->is_alone($session)))
+	if ($self->_would_race($session, $sql))
 	{
 		@$result{qw(output level)} = ('(left out)', $self->block($name)->level);
 		return;

@@ -16,9 +16,10 @@ CREATE FUNCTION wide(id int) RETURNS text IMMUTABLE RETURN
     (SELECT string_agg(encode(sha256((id + i)::text::bytea), 'hex'), '')
      FROM generate_series(1, 40) i);
 
--- Runs a statement in the middle of a query.
+-- Runs a statement in the middle of a query, and says so.
 CREATE FUNCTION run(statement text) RETURNS int LANGUAGE plpgsql AS $$
 BEGIN
+    RAISE NOTICE 'runs: %', statement;
     EXECUTE statement;
     RETURN 1;
 END $$;

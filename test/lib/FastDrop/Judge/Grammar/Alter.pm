@@ -152,13 +152,15 @@ sub rules
 				'ALTER TABLE NAME DISABLE TRIGGER USER', 'ALTER TABLE NAME ENABLE TRIGGER ALL',
 				'DROP TRIGGER IF EXISTS one ON NAME', 'SET CONSTRAINTS ALL IMMEDIATE') ],
 		'event trigger' => [
-			0.3, 'top',
+			0.5, 'outside',
 			_forms(map { "DROP EVENT TRIGGER IF EXISTS watch; CREATE EVENT TRIGGER watch ON $_ EXECUTE FUNCTION announce()" }
 				  qw(ddl_command_end sql_drop table_rewrite)) ],
 		'rights' => [
-			2, 'anywhere',
+			2, 'outside',
+			_forms('GRANT ALL ON NAME TO tenant', 'GRANT TRUNCATE ON NAME TO PUBLIC', 'REVOKE TRUNCATE ON NAME FROM tenant') ],
+		'owner' => [
+			1, 'anywhere',
 			_forms(
-				'GRANT ALL ON NAME TO tenant', 'GRANT TRUNCATE ON NAME TO PUBLIC', 'REVOKE TRUNCATE ON NAME FROM tenant',
 				'ALTER TABLE NAME OWNER TO tenant', 'ALTER TABLE NAME OWNER TO stranger',
 				'ALTER TABLE NAME ENABLE ROW LEVEL SECURITY') ],
 		'refresh' => [ 2, 'anywhere', \&_refresh ]);
