@@ -173,8 +173,13 @@ transaction_event(XactEvent event, void *arg)
 		before_commit();
 	else
 		imitating = false;
+
+	/* A session that is terminated never leaves the statement, and may yet commit on its way out. */
 	if (event == XACT_EVENT_ABORT)
+	{
+		current_vacuum = NULL;
 		ahead_forget_all();
+	}
 }
 
 static bool

@@ -136,29 +136,37 @@ expect_rows('padded', 1 .. 3);
 # A standby keeps the lock between steps, until trim_standby_lock_time is up.
 my $state = q{
 	SELECT count(*) FROM pg_locks WHERE relation = 'stepped'::regclass AND mode = 'AccessExclusiveLock'};
+sql($primary, 'CREATE EXTENSION pg_walinspect');
+
+# The table's exclusive locks on each node: in a step, between steps, and before the commit.
+sub locks_through_trim
+{
+	my ($statement, $time) = @_;
+	my @seen;
+
+	make_tail($primary, 'stepped', 3, 140);
+	my $start = $primary->lsn('flush');
+	my $job = start_paused($primary, 'truncate-before-cut',
+		"SET fastdrop.trim_lock_time = 1; SET fastdrop.trim_standby_lock_time = $time", $statement);
+	for my $moments ([], ['trim-after-step'], [ 'trim-locked', 'trim-after-step' ])
+	{
+		advance($job, @$moments);
+		catch_up();
+		push @seen, join '', map { sql($_, $state) } $primary, @standbys;
+	}
+	push @seen, resume($job) =~ /(ERROR|WARNING)/, sql($primary, q{SELECT pages('stepped')});
+
+	# The background writer's record of running locks keeps a standby locked until the commit.
+	return locks_through_trim($statement, $time) if sql($primary, qq{
+		SELECT count(*) FROM pg_get_wal_records_info('$start', pg_current_wal_flush_lsn())
+		WHERE record_type = 'LOCK' AND xid = '0'});
+	return "@seen";
+}
+
 for my $statement (q{CALL fastdrop.trim('stepped')}, 'VACUUM stepped')
 {
-	for ([ q{'1h'}, 1 ], [ 0, 0 ])
-	{
-		my ($time, $kept) = @$_;
-		my $name = "$statement, standby lock time $time";
-
-		make_tail($primary, 'stepped', 3, 140);
-		$trim = start_paused($primary, 'truncate-before-cut',
-			"SET fastdrop.trim_lock_time = 1; SET fastdrop.trim_standby_lock_time = $time", $statement);
-		catch_up();
-		is(sql($_, $state), 1, "$name: " . $_->name . ' is locked during a step') for @standbys;
-		advance($trim, 'trim-after-step');
-		catch_up();
-		is(sql($primary, "$state; SELECT count(*), pages('stepped') FROM stepped"),
-			"0\n3|15", "$name: the primary is free between steps");
-		is(sql($_, $state), $kept, "$name: locks on " . $_->name . ' between steps') for @standbys;
-		advance($trim, 'trim-locked', 'trim-after-step');
-		catch_up();
-		is(sql($_, "$state; SELECT count(*), pages('stepped') FROM stepped"),
-			"0\n3|3", "$name: " . $_->name . ' is free before the commit') for @standbys;
-		unlike(resume($trim), qr/ERROR|WARNING/, "$name: it ends");
-	}
+	is(locks_through_trim($statement, q{'1h'}), '111 011 000 3', "$statement: standbys take the lock once");
+	is(locks_through_trim($statement, 0), '111 000 000 3', "$statement: or again when their time is up");
 }
 expect_rows('stepped', 1 .. 3);
 

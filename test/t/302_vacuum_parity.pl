@@ -69,7 +69,7 @@ sub compare
 		  ? join("\n", run_sql($node, @before), $options{run}->($node), run_sql($node, $path, @after))
 		  : run_sql($node, @before, $statement, @after);
 
-		$text =~ s/pg_toast_\d+/pg_toast_N/g;
+		$text =~ s/(pg_toast_|on relation )\d+/$1N/g;
 		$text = join "\n", sort grep { /$options{only}|[|]|^shortened:/ } split /\n/, $text
 		  if $options{only};
 		$output{ $node->name } = $text;

@@ -69,6 +69,15 @@ sql($node, q{
 await_sql($node, q{relations + fallbacks >= 2 FROM fastdrop.stats WHERE path = 'autovacuum'});
 is(sql($node, $sizes) . ' ' . counters(), "$before 2 0", 'catalogs are trimmed');
 
+# Against wraparound it trims as ever, until the failsafe forbids that.
+make_tail($node, $_, 3, 20) for qw(aged ancient);
+reset_stats($node);
+sql($node, q{
+	UPDATE pg_class SET relfrozenxid = (2 ^ 32 - age)::bigint::text::xid
+	FROM (VALUES ('aged', 3e8), ('ancient', 17e8)) v (name, age) WHERE relname = name});
+await_autovacuum($node, qw(aged ancient));
+is(sql($node, q{SELECT pages('aged'), pages('ancient')}) . ' ' . counters(), '3|23 1 0', 'the failsafe is obeyed');
+
 # A waiter cancels it in mid-trim.  The vacuum stays done, and a row in the tail stays.
 sql($node, q{CALL make('t', 3, 300)});
 my $watcher = $node->background_psql('postgres');
@@ -127,6 +136,6 @@ for (@cases)
 }
 
 is(amcheck_all($node), '', 'amcheck finds nothing');
-check_log($node, qr/skipping vacuum of "t" --- lock not available/);
+check_log($node, qr/skipping vacuum of "t" --- lock not available|bypassing nonessential/);
 
 done_testing();
