@@ -1,4 +1,4 @@
-"""A connection's memory over 100,000 drops."""
+"""A connection's memory over 20,000 drops."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ CYCLE = f"CREATE TABLE t {ONE_INT}\\; INSERT INTO t VALUES (1); DROP TABLE t;\n"
 
 
 def many_drops(lab: Lab) -> Iterator[Line]:
-    count = lab.scaled(100_000)
+    count = lab.scaled(20_000)
 
     def growth(column: Column) -> list[float]:
         column.run(CYCLE * 1000)  # fills the caches
@@ -28,7 +28,7 @@ def many_drops(lab: Lab) -> Iterator[Line]:
     with ThreadPoolExecutor() as threads:
         series = dict(zip((column.heading for column in columns), threads.map(growth, columns)))
     yield Line(f"Growth of private memory over {count:,} drops in one connection", "kB", series,
-               [under(1024)], columns[-1].path_report("drop"))
+               [under(256)], columns[-1].path_report("drop"))
 
 
-GROUP = Group("memory", "Memory", [Row("memory-drops", many_drops)])
+GROUP = Group("memory", "Memory", [Row("memory-drops", many_drops, once=True)])

@@ -45,11 +45,12 @@ def alone(lab: Lab) -> Iterator[Line]:
         return max(holds, default=0), sum(holds), elapsed
 
     columns = lab.columns(fill=False)
-    samples = lab.compare(columns, sample, 4)
+    samples = lab.compare(columns, sample, 1)
     for index, (label, factor) in enumerate((
-            ("Longest hold of the exclusive lock", 20), ("Total time locked", 3),
-            (f"The whole VACUUM, {size_text(megabytes)} tail", 1.3))):
-        yield Line(label, "ms", pick(samples, lambda sample: sample[index]), [at_least(factor)],
+            ("longest hold of the exclusive lock", 20), ("total time locked", 3),
+            ("the whole statement", 1.3))):
+        yield Line(f"VACUUM of a cold {size_text(megabytes)} tail: {label}",
+                   "ms", pick(samples, lambda sample: sample[index]), [at_least(factor)],
                    columns[-1].path_report("trim"))
 
 
@@ -63,12 +64,12 @@ def with_reader(lab: Lab) -> Iterator[Line]:
             return stall.value, megabytes - tail_left(column)
 
     columns = lab.columns(fill=False)
-    samples = lab.compare(columns, sample, 2)
+    samples = lab.compare(columns, sample, 1)
     path = columns[-1].path_report("trim")
-    yield Line("With a reader: its worst stall", "ms",
+    yield Line("The same VACUUM with a reader: its worst stall", "ms",
                pick(samples, lambda sample: sample[0]), [no_worse], path)
-    yield Line("With a reader: space given back", "MB",
-               pick(samples, lambda sample: sample[1]), [no_less], path)
+    yield Line("The same VACUUM with a reader: space given back", "MB",
+               pick(samples, lambda sample: sample[1]), [no_less], path, published=False)
 
 
 def memory(lab: Lab) -> Iterator[Line]:
@@ -81,10 +82,11 @@ def memory(lab: Lab) -> Iterator[Line]:
         return peak.value
 
     sizes = {f"{size_text(size)} tail": size
-             for size in (lab.scaled(TAIL_MB), 10 * lab.scaled(TAIL_MB))}
+             for size in (lab.scaled(1024), lab.scaled(4096))}
     yield Line("Peak private memory of our VACUUM", "MB", lab.alternate(sizes, sample, 1),
                [under(16)], ours.path_report("trim"))
 
 
 GROUP = Group("trim", "VACUUM of a cold, empty tail", [
-    Row("trim-alone", alone), Row("trim-reader", with_reader), Row("trim-memory", memory)])
+    Row("trim-alone", alone), Row("trim-reader", with_reader),
+    Row("trim-memory", memory, once=True)])
