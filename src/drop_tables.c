@@ -73,8 +73,9 @@ check_call(FunctionCallInfo fcinfo)
 static int
 read_milliseconds(Datum interval, const char *name, int least)
 {
-	double milliseconds = 1000 * DatumGetFloat8(DirectFunctionCall2(
-									 interval_part, CStringGetTextDatum("epoch"), interval));
+	double milliseconds =
+		1000 *
+		DatumGetFloat8(DirectFunctionCall2(interval_part, CStringGetTextDatum("epoch"), interval));
 
 	if (milliseconds < least || milliseconds > PG_INT32_MAX)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -182,8 +183,9 @@ describe_tables(List *relids)
 static void
 append_remaining(StringInfo json, const ChosenTable *table)
 {
-	appendStringInfo(json, "%s{\"oid\": %u, \"reason\": \"%s\", \"name\": ",
-					 json->len > 0 ? "," : "", table->relid, table->reason);
+	appendStringInfo(json,
+					 "%s{\"oid\": %u, \"reason\": \"%s\", \"name\": ", json->len > 0 ? "," : "",
+					 table->relid, table->reason);
 	escape_json(json, table->name);
 	appendStringInfoString(json, ", \"detail\": ");
 	escape_json(json, table->detail);
@@ -217,10 +219,9 @@ report(List *tables, bool dry_run, StringInfo json)
 		}
 	}
 	if (example != NULL && !dry_run)
-		ereport(WARNING,
-				(errmsg_plural("%d table was not dropped", "%d tables were not dropped", remaining,
-							   remaining),
-				 errdetail("The first is %s: %s.", example->name, example->detail)));
+		ereport(WARNING, (errmsg_plural("%d table was not dropped", "%d tables were not dropped",
+										remaining, remaining),
+						  errdetail("The first is %s: %s.", example->name, example->detail)));
 	return dropped;
 }
 

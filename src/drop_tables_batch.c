@@ -338,8 +338,9 @@ verify_batch(List *batch)
 
 		if (table->fate == FATE_BATCHED &&
 			SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table->relid)))
-			ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-							errmsg("the name %s no longer leads to the chosen table", table->name)));
+			ereport(ERROR,
+					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					 errmsg("the name %s no longer leads to the chosen table", table->name)));
 	}
 }
 

@@ -297,8 +297,8 @@ chosen_tables_order(List *tables)
 		.keysize = sizeof(PartKey), .entrysize = sizeof(Part), .hcxt = CurrentMemoryContext};
 	Survey survey = {
 		.pg_depend = table_open(DependRelationId, AccessShareLock),
-		.parts = hash_create("pg_fastdrop parts", 1024, &control,
-							 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
+		.parts =
+			hash_create("pg_fastdrop parts", 1024, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
 	};
 	ListCell *cell;
 

@@ -36,10 +36,10 @@ typedef struct Layout
 } Layout;
 
 /* In lower case, and without spaces or underscores. */
-static const char *const schema_headings[] = {
-	"schema", "schemaname", "tableschema", "nspname", "namespace", "relnamespace", NULL};
+static const char *const schema_headings[] = {"schema",	   "schemaname",   "tableschema", "nspname",
+											  "namespace", "relnamespace", NULL};
 static const char *const table_headings[] = {
-	"name",		"names",  "table",	"tables",	"tablename", "relname",	 "relation",	  "oid",
+	"name",		"names",  "table",	"tables",	"tablename", "relname",	   "relation",		"oid",
 	"regclass", "format", "concat", "?column?", "fullname",	 "quoteident", "qualifiedname", NULL};
 
 static bool
@@ -203,13 +203,15 @@ find_columns(Layout *layout, const Row *row, uint32 line)
 	layout->table_column = find_heading(row, line, table_headings);
 
 	/* "work,name" is a table of that name, not a header. */
-	headed = layout->table_column != NO_COLUMN &&
-			 (layout->schema_column != NO_COLUMN || row->filled != 2 || layout->table_column == first);
+	headed =
+		layout->table_column != NO_COLUMN &&
+		(layout->schema_column != NO_COLUMN || row->filled != 2 || layout->table_column == first);
 	if (!headed && row->filled > 2)
-		list_error(line,
-				   "found %d columns; give only the table, or the schema and the table, or a header "
-				   "that calls them schema and table",
-				   row->filled);
+		list_error(
+			line,
+			"found %d columns; give only the table, or the schema and the table, or a header "
+			"that calls them schema and table",
+			row->filled);
 	else if (!headed)
 	{
 		layout->schema_guessed = row->filled == 2;
@@ -291,7 +293,7 @@ skip_preamble(const ListLine *line, const ListLine *end, bool *header_is_certain
 
 		if (starts_with(text, "#TYPE ")) /* PowerShell */
 			*header_is_certain = true;
-		else if (!starts_with(text, "List of ") && /* psql's \dt */
+		else if (!starts_with(text, "List of ") &&									/* psql's \dt */
 				 !(starts_with(text, "sep=") && strlen(text) == strlen("sep=;")) && /* Excel */
 				 !is_rule(text))
 			break;

@@ -19,9 +19,9 @@ typedef struct ListEntry
 
 typedef enum ReadingKind
 {
-	READING_PROPER, /* it can choose a table */
+	READING_PROPER,	 /* it can choose a table */
 	READING_COLUMNS, /* the same, but space or quotes that we stripped may belong to the name */
-	READING_RIVAL	/* the writer may have meant it, but a table that it finds is an error */
+	READING_RIVAL	 /* the writer may have meant it, but a table that it finds is an error */
 } ReadingKind;
 
 /* One way to read an entry. */

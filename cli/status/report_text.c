@@ -163,14 +163,16 @@ print_measurement(const Measurement *measurement)
 	if (!measurement->stock.taken)
 		puts("  To compare with the server by itself, use a role that may set fastdrop.enabled.");
 	else if (measurement->pass_ms < NOTICEABLE_PASS_MS)
-		printf("  The pass over the buffer pool takes only about %.2f ms, so expect little gain on\n"
-			   "  small drops. Shorter VACUUM locks, TRUNCATE of empty tables, temporary tables and\n"
-			   "  deferred drops can still help.\n",
-			   measurement->pass_ms);
+		printf(
+			"  The pass over the buffer pool takes only about %.2f ms, so expect little gain on\n"
+			"  small drops. Shorter VACUUM locks, TRUNCATE of empty tables, temporary tables and\n"
+			"  deferred drops can still help.\n",
+			measurement->pass_ms);
 	else
-		printf("  The pass over the buffer pool takes about %.1f ms. Expect pg_fastdrop to save\n"
-			   "  that on each transaction that drops or truncates small tables: %.0f s in 10,000.\n",
-			   measurement->pass_ms, measurement->pass_ms * 10);
+		printf(
+			"  The pass over the buffer pool takes about %.1f ms. Expect pg_fastdrop to save\n"
+			"  that on each transaction that drops or truncates small tables: %.0f s in 10,000.\n",
+			measurement->pass_ms, measurement->pass_ms * 10);
 	putchar('\n');
 }
 
