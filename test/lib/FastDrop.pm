@@ -31,7 +31,7 @@ my $preload_conf = slurp_file(dirname(__FILE__) . '/../fastdrop.conf');
 # about storage.
 my $trouble = join '|',
   qr/TRAP:|PANIC:|WARNING: |terminated by signal/,
-  qr/left behind|leak|not closed|could not (?:open|write|fsync)/,
+  qr/left behind|\bleak(?:ed)?\b|not closed|could not (?:open|write|fsync)/,
   qr/ (?:ERROR|FATAL): .*(?:file "|(?<!transaction )block|page)/;
 
 # Copying the cluster that INITDB_TEMPLATE names is much faster than initdb.

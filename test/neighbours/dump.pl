@@ -39,7 +39,10 @@ for my $options ('--jobs=2', '--single-transaction')
 		],
 		"pg_restore $options");
 	is(plain_dump($target), $expected, "pg_restore $options: the same database");
-	is(paths_that_ran($target), 'drop', "pg_restore $options: our path ran");
+
+	# A parallel restore truncates each new table before it loads it.
+	is(paths_that_ran($target), $options =~ /jobs/ ? 'drop empty' : 'drop',
+		"pg_restore $options: our path ran");
 }
 check_health($target, 'restored');
 

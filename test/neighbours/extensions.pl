@@ -115,8 +115,8 @@ $stock->stop;
 
 # Listed last, we leave alone the statements that the others would then not see.
 for my $order (
-	[ 'first', "pg_fastdrop, $neighbours", 'drop temp trim truncate' ],
-	[ 'last', "$neighbours, pg_fastdrop", 'drop temp' ])
+	[ 'first', "pg_fastdrop, $neighbours", 'drop empty temp trim truncate' ],
+	[ 'last', "$neighbours, pg_fastdrop", 'drop temp trim' ])
 {
 	my ($name, $libraries, $paths) = @$order;
 	my $node = start_node($name, $libraries);

@@ -24,8 +24,10 @@ sub work
 	reset_stats($node);
 	sql($node, workload_sql() . 'SELECT fastdrop.drain()');
 
-	# A drop that the worker is slow to take stays with path "drop".
-	like(paths_that_ran($node), qr/^deferred (?:drop )?temp trim truncate$/, "$name: our paths ran");
+	# A drop that the worker is slow to take stays with path "drop".  The tables
+	# are empty only the first time.
+	like(paths_that_ran($node), qr/^deferred (?:drop )?(?:empty )?temp trim truncate$/,
+		"$name: our paths ran");
 	return;
 }
 
