@@ -182,7 +182,7 @@ object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, 
 
 	if (class_id != RelationRelationId)
 		return;
-	if (access == OAT_POST_ALTER)
+	if (access == OAT_POST_ALTER || access == OAT_TRUNCATE)
 		on_commit_note_alter(object_id);
 
 	/* With a sub-ID the object is a column. */

@@ -13,8 +13,9 @@
  *
  * - An emptying fails between the heap and the last index.
  * - VACUUM cuts off the pages of rows that were rolled back.
- * - ALTER TABLE gives the heap a new file, and a rollback brings back the old
- *   one.  TRUNCATE and rewrites give the indexes new files too.
+ * - The heap gets a new file while an index has its old one, and a rollback
+ *   brings back the old heap.  SET TABLESPACE leaves a table so, and an index
+ *   expression sees it so in the middle of a TRUNCATE or a rewrite.
  *
  * Each of these clears the table's "rebuilt" flag.
  */
@@ -26,6 +27,7 @@
 #include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
+#include "storage/sinval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -100,6 +102,30 @@ table_is_clean(const TempTable *table)
 	return !OidIsValid(form.reltoastrelid) || heap_is_empty(form.reltoastrelid, &form);
 }
 
+/*
+ * Building an index ends in index_update_stats(), which has the session's plans
+ * for the table made anew.  Without that, one made while the table was empty
+ * would be kept for a full one.  No other session has such plans, and telling
+ * them would write WAL.
+ */
+static void
+forget_plans(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	SharedInvalidationMessage message = {
+		.rc = {.id = SHAREDINVALRELCACHE_ID, .dbId = MyDatabaseId, .relId = relid}};
+	const FormData_pg_class *form;
+	bool indexed;
+
+	if (!HeapTupleIsValid(tuple))
+		return;
+	form = (Form_pg_class) GETSTRUCT(tuple);
+	indexed = form->relhasindex && form->relkind != RELKIND_PARTITIONED_TABLE;
+	ReleaseSysCache(tuple);
+	if (indexed)
+		LocalExecuteInvalidationMessage(&message);
+}
+
 /* VACUUM can empty only a heap that has pages now. */
 void
 on_commit_before_vacuum(void)
@@ -170,6 +196,7 @@ empty_unclean_tables(Tally *tally)
 			continue;
 		if (table_is_clean(table))
 		{
+			forget_plans(table->relid);
 			tally->counts.skipped++;
 			continue;
 		}

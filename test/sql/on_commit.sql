@@ -236,6 +236,36 @@ ANALYZE child;
 ALTER TABLE hashed ALTER id TYPE int;
 SELECT relpages FROM pg_class WHERE oid = 'child_pkey'::regclass;
 
+-- A table that is skipped has its statements parsed and planned again all the same.
+SET datestyle = 'ISO, MDY';
+PREPARE days AS SELECT '01/02/2020'::date - date '2020-01-01', count(*) FROM a;
+EXECUTE days;
+SET datestyle = 'ISO, DMY';
+SELECT fastdrop.reset_stats() FROM kept;
+EXECUTE days;
+SELECT relations, skipped > 0 FROM fastdrop.stats WHERE path = 'temp';
+RESET datestyle;
+
+-- An index expression writes a row while TRUNCATE has yet to replace the next index.
+CREATE TEMP TABLE midway (id int) ON COMMIT DELETE ROWS;
+CREATE FUNCTION checks.intrude() RETURNS int LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('checks.intrude', true) = 'on' THEN
+        SET LOCAL checks.intrude = off;
+        INSERT INTO midway VALUES (1);
+    END IF;
+    RETURN 0;
+END $$;
+CREATE FUNCTION checks.zero() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN checks.intrude(); END';
+CREATE INDEX ON midway ((id + checks.zero()));
+CREATE INDEX midway_id ON midway (id);
+BEGIN;
+SET LOCAL checks.intrude = on;
+TRUNCATE midway;
+ROLLBACK;
+TABLE midway;
+SELECT pg_relation_size('midway_id') / current_setting('block_size')::int;
+
 DISCARD TEMP;
 TABLE checks.orphans;
 
