@@ -30,6 +30,13 @@ $(OBJS): $(wildcard $(srcroot)src/*.h $(srcroot)src/*/*.h)
 pg_fastdrop--1.0--1.1.sql: $(sort $(wildcard $(srcroot)sql/1.1/*.sql))
 	cat $^ >$@
 
+# Version 15 exports every symbol of a library, so another library, or a second
+# copy of this one, could stand in for any of our functions.
+ifeq ($(PORTNAME),linux)
+SHLIB_LINK += -Wl,-Bsymbolic -Wl,--version-script=$(srcroot)src/exports.map
+$(shlib): $(srcroot)src/exports.map
+endif
+
 # An out-of-tree build starts without these folders.
 objdirs = $(sort $(dir $(OBJS)))
 $(OBJS): | $(addprefix $(CURDIR)/,$(objdirs))

@@ -82,9 +82,17 @@ settings_define(void)
 void
 require_preloaded(void)
 {
-	if (!preloaded)
+	if (preloaded)
+		return;
+	if (GetConfigOption("fastdrop.checked_release", true, false) != NULL)
 		ereport(
 			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg(
+				 "another copy of pg_fastdrop was preloaded than the one that the extension uses"),
+			 errhint(
+				 "List pg_fastdrop without a path in \"shared_preload_libraries\" and restart the server.")));
+	ereport(ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg("pg_fastdrop must be loaded via \"shared_preload_libraries\""),
 			 errhint("Add pg_fastdrop to \"shared_preload_libraries\" and restart the server.")));

@@ -6,6 +6,7 @@ use warnings;
 
 use FastDrop;
 use FastDrop::Drop;
+use File::Copy qw(copy);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -41,6 +42,14 @@ for my $call ('TABLE fastdrop.stats', 'TABLE fastdrop.pending',
 my $file = make_table($node, 't');
 sql($node, q{LOAD 'pg_fastdrop'; DROP TABLE t});
 is(on_disk($node, $file), $EMPTIED, 'loading it late does no harm');
+
+# The SQL functions load the copy in $libdir, which is not the one that holds the shared memory.
+my ($libdir) = run_command([ 'pg_config', '--pkglibdir' ]);
+my $copy = $node->basedir . '/renamed.so';
+copy("$libdir/pg_fastdrop.so", $copy) or BAIL_OUT("could not write $copy: $!");
+restart_with("shared_preload_libraries = '$copy'");
+like(run_sql($node, 'TABLE fastdrop.stats'), qr/another copy of pg_fastdrop/, 'a second copy says so');
+is(sql($node, 'SHOW fastdrop.inactive_paths'), 'deferred', '... and the first works under any name');
 
 # Behind another library, and in a database that has not created the extension.
 my $offset = restart_with(
