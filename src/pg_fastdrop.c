@@ -56,8 +56,7 @@ say_what_is_lost(void)
 {
 	ereport(
 		LOG,
-		(errmsg(
-			 "pg_fastdrop leaves TRUNCATE statements, ON COMMIT DELETE ROWS and manual VACUUM to the server"),
+		(errmsg("pg_fastdrop leaves TRUNCATE statements and ON COMMIT DELETE ROWS to the server"),
 		 order.with_citus
 			 ? errdetail("Only the first library can take these over, and Citus must be that one.")
 			 : errhint("List pg_fastdrop first in \"shared_preload_libraries\".")));
