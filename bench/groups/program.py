@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import os
 import subprocess
+import threading
 import time
+from contextlib import contextmanager
 from typing import Iterator
 
 from ..harness import observers
 from ..harness.column import Column
-from ..harness.fixtures import KEY_AND_TEXT, create_tables, in_batches
+from ..harness.fixtures import KEY_AND_TEXT, create_tables, in_batches, repeat
 from ..harness.lab import Group, Lab, Row, pick
 from ..harness.results import Line, at_least, ratio, under, within
 from ..harness.server import BenchError
 
-COMMAND = ("pg_fastdrop", "drop", "--schema", "w", "--jobs", "2", "--yes")
+WHOLE_SCHEMA = ("--schema", "w", "--jobs", "2")
+REPORT_SECONDS = 2
 
 
 def make_schema(column: Column, count: int) -> None:
@@ -22,12 +25,13 @@ def make_schema(column: Column, count: int) -> None:
     create_tables(column, count, f"CREATE TABLE w.t{{i}} {KEY_AND_TEXT};")
 
 
-def run_program(column: Column) -> tuple[float, float]:
+def run_program(column: Column, *choice: str) -> tuple[float, float]:
     """Return its milliseconds and its peak resident megabytes."""
     column.disconnect()
     with column.counting():
         start = time.perf_counter()
-        with subprocess.Popen(COMMAND, env=column.environment, text=True, stdin=subprocess.DEVNULL,
+        with subprocess.Popen(("pg_fastdrop", "drop", "--yes", *choice), env=column.environment,
+                              text=True, stdin=subprocess.DEVNULL,
                               stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as program:
             with observers.peak_memory(program.pid, "VmHWM") as peak:
                 output = program.communicate()[0]
@@ -49,17 +53,17 @@ def against_script(lab: Lab) -> Iterator[Line]:
         column, by_script = side
         make_schema(column, count)
         elapsed = (column.time(in_batches("DROP TABLE w.t{i};", range(count), 100)) if by_script
-                   else run_program(column)[0])
+                   else run_program(column, *WHOLE_SCHEMA)[0])
         remove_schema(column)
         return elapsed / 1000
 
     without, script, program = "Program, stock", "Script, stock", "Program, pg_fastdrop"
     series = lab.alternate(
-        {without: (stock, False), script: (stock, True), program: (ours, False)}, sample, 2)
-    yield Line(f"{count:,} tables, with the extension", "s",
+        {without: (stock, False), script: (stock, True), program: (ours, False)}, sample, 1)
+    yield Line(f"The program: {count:,} tables, with the extension", "s",
                {"Script": series[script], "Program": series[program]}, [at_least(3)],
                ours.path_report("drop"))
-    yield Line(f"{count:,} tables, without it", "s",
+    yield Line(f"The program: {count:,} tables, without the extension", "s",
                {"Script": series[script], "Program": series[without]}, [ratio])
 
 
@@ -70,18 +74,111 @@ def at_scale(lab: Lab) -> Iterator[Line]:
     def sample(count: int) -> tuple[float, float]:
         make_schema(ours, count)
         os.sync()
-        elapsed, megabytes = run_program(ours)
+        elapsed, megabytes = run_program(ours, *WHOLE_SCHEMA)
         remove_schema(ours)
         return elapsed / count, megabytes
 
-    few = lab.scaled(10_000)
+    few = lab.scaled(5_000)
     samples = lab.alternate({f"{count:,} tables": count for count in (few, 10 * few)}, sample, 1)
-    yield Line("One command, files already on disk", "ms a table",
+    yield Line("The program at scale, files already on disk", "ms a table",
                pick(samples, lambda sample: sample[0]), [within(1.5, f"{few:,}")],
                ours.path_report("drop"))
     yield Line("The program's peak memory", "MB", pick(samples, lambda sample: sample[1]),
                [under(100)])
 
 
+def make_partitions(column: Column, count: int) -> None:
+    """Table w.events has partitions w.t0 and on for days 0 to count - 1, and one for later days."""
+    column.run(f"""
+        CREATE SCHEMA w;
+        CREATE TABLE w.events (day int, v text) PARTITION BY RANGE (day);
+        CREATE INDEX ON w.events (day);
+        CREATE TABLE w.live PARTITION OF w.events FOR VALUES FROM ({count}) TO (MAXVALUE);""")
+    column.run(in_batches(
+        "CREATE TABLE w.t{i} PARTITION OF w.events FOR VALUES FROM ({i}) TO ({i} + 1);",
+        range(count), 100) + f"INSERT INTO w.events SELECT generate_series(0, {count});")
+
+
+def drop_old_partitions(column: Column, count: int) -> float:
+    return run_program(column, "--partitions-of", "w.events", "--before", str(count))[0]
+
+
+def remove_parent(column: Column) -> None:
+    if column.run("SELECT count(*) FROM pg_tables WHERE schemaname = 'w';") != "2":
+        raise BenchError("the wrong partitions were left")
+    column.run("DROP TABLE w.events;")
+    remove_schema(column)
+
+
+@contextmanager
+def overlapping_reports(column: Column, seconds: float) -> Iterator[None]:
+    """Two sessions read w.events again and again, half a report apart, so it is never free."""
+    done = threading.Event()
+
+    def report() -> None:
+        with column.other_session() as session:
+            while not done.is_set():
+                session.run(f"SELECT count(*), pg_sleep({seconds}) FROM w.events;")
+
+    readers = [threading.Thread(target=report) for _ in range(2)]
+    for reader in readers:
+        reader.start()
+        time.sleep(seconds / 2)
+    try:
+        yield
+    finally:
+        done.set()
+        for reader in readers:
+            reader.join()
+
+
+def busy_parent(lab: Lab) -> Iterator[Line]:
+    count = 10
+    seconds = max(REPORT_SECONDS * lab.options.scale, 0.3)
+    stock, ours = lab.columns()
+
+    def sample(script: str) -> tuple[float, float]:
+        column = stock if script else ours
+        make_partitions(column, count)
+        with overlapping_reports(column, seconds), observers.worst_latency(
+                column, f"INSERT INTO w.events VALUES ({count});") as wait:
+            elapsed = column.time(script) if script else drop_old_partitions(column, count)
+        remove_parent(column)
+        return wait.value, elapsed / 1000
+
+    plain, detaching, program = "Plain DROP", "DETACH CONCURRENTLY script", "Program"
+    samples = lab.alternate({
+        plain: f"DROP TABLE {', '.join(f'w.t{i}' for i in range(count))};",
+        detaching: repeat(
+            "ALTER TABLE w.events DETACH PARTITION w.t{i} CONCURRENTLY; DROP TABLE w.t{i};", count),
+        program: ""}, sample, 1)
+    waits, times = pick(samples, lambda sample: sample[0]), pick(samples, lambda sample: sample[1])
+    label = f"{count} partitions of a busy parent"
+    yield Line(f"{label}: the writer's longest wait, against DROP", "ms",
+               {side: waits[side] for side in (plain, program)}, [under(250)],
+               ours.path_report("drop"))
+    yield Line(f"{label}: the writer's longest wait, against detaching by hand", "ms",
+               {side: waits[side] for side in (detaching, program)}, [under(250)])
+    yield Line(f"{label}: time to drop them", "s",
+               {side: times[side] for side in (detaching, program)}, [ratio])
+
+
+def idle_parent(lab: Lab) -> Iterator[Line]:
+    count = lab.scaled(1000)
+    stock, ours = lab.columns()
+
+    def sample(column: Column) -> float:
+        make_partitions(column, count)
+        elapsed = (drop_old_partitions(column, count) if column.ours
+                   else column.time(in_batches("DROP TABLE w.t{i};", range(count), 100)))
+        remove_parent(column)
+        return elapsed / 1000
+
+    yield Line(f"{count:,} partitions of an idle parent", "s",
+               lab.alternate({"Script": stock, "Program": ours}, sample, 1), [ratio],
+               ours.path_report("drop"))
+
+
 GROUP = Group("program", "The program", [
-    Row("program-script", against_script), Row("program-scale", at_scale)])
+    Row("program-script", against_script), Row("program-scale", at_scale, once=True),
+    Row("program-busy-parent", busy_parent), Row("program-idle-parent", idle_parent)])
