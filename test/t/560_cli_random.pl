@@ -52,6 +52,9 @@ sub random_statements
 			("CREATE VIEW $schema.v$i AS SELECT a.id FROM $one a, $source b") x 2,
 			"ALTER TABLE $one ADD c$i $other",
 			"ALTER TABLE $one ADD c$i int DEFAULT nextval('${other}_id_seq')",
+			"CREATE INDEX i$i ON $one (id)",
+			"CREATE CONSTRAINT TRIGGER g$i AFTER UPDATE ON $one FROM $other"
+			  . ' FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()',
 			"CREATE POLICY p$i ON $one USING (EXISTS (TABLE $source))",
 			"CREATE FUNCTION $schema.f$i() RETURNS SETOF $source LANGUAGE sql AS 'TABLE $source'");
 
@@ -67,8 +70,9 @@ my $dropped = 0;
 for my $round (1 .. $ENV{FASTDROP_ROUNDS} // 12)
 {
 	my @arguments = (
-		'-n', "w$round", qw(--retry-time 0 --jobs), pick(1 .. 3), '--batch-size', pick(1, 3, 100),
-		pick([], ['--cascade'], ['--drop-schema'], [qw(--cascade --drop-schema)])->@*,
+		'-n', "w$round", '--retry-time', pick(0, 10), '--jobs', pick(1 .. 3), '--batch-size', pick(1, 3, 100),
+		pick([], ['--cascade'], ['--drop-schema'], [qw(--cascade --drop-schema)],
+			map { ([ '--kind', $_ ], [ '--cascade', '--kind', $_ ]) } 'table,view,sequence,index', 'view,index')->@*,
 		pick([], [], [ '-T', 't' . pick(1 .. 20) ])->@*);
 	my @statements = random_statements();
 
