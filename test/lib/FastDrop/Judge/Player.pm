@@ -23,6 +23,8 @@ use warnings;
 use FastDrop::Judge::Block;
 use List::Util qw(any min);
 
+my $TAG = qr/^(?!SQLSTATE)[A-Z][A-Z \d]*$/;
+
 # new(SERVER, STEP_NUMBER => 1, ...) keeps the path "empty" out of the steps that are named.
 sub new
 {
@@ -50,7 +52,7 @@ sub waiter
 	return $self->{waiting} ? $self->{waiting}{session} : '';
 }
 
-# What differs between two stock servers too: file numbers, OIDs and XIDs, the
+# What differs between two stock servers too: file numbers, OIDs, XIDs and PIDs, the
 # numbers of temporary schemas, and which of several bad rows is met first.
 sub _mask
 {
@@ -58,7 +60,7 @@ sub _mask
 
 	s/\b(pg_(?:toast_)?temp|pg_toast)_\d+/$1/g;
 	s{"(?:base|pg_tblspc)/[^"]*"}{"file"}g;
-	s/\b(OID|relation|transaction|pivot|toast value) \d+/$1 N/g;
+	s/\b(OID|database|relation|transaction|pivot|toast value|process) \d+/$1 N/gi;
 	s/^(DETAIL: .*?(?:=| contains )) ?\(.*\)/$1(row)/mg;
 	return $_;
 }
@@ -68,6 +70,13 @@ sub _record
 	my ($self, $result, $output) = @_;
 	my $block = $self->block($result->{session});
 
+	# psql prints a notice when it arrives, which may be before the tags of earlier statements.
+	if ($result->{sql} =~ /\\;/)
+	{
+		my @lines = split /\n/, $output;
+
+		$output = join "\n", (grep { !/$TAG/ } @lines), grep { /$TAG/ } @lines;
+	}
 	$result->{output} .= _mask($output);
 	$result->{undid} = $block->follow($result->{sql}, $output);
 	$result->{level} = $block->level;
