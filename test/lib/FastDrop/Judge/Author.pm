@@ -82,7 +82,7 @@ sub _play
 
 	# Look again at the tables when they may have changed, or a change was undone or became public.
 	$session->{stale} = $session->{has_changed} = 1
-	  if "$sql $result->{output}" =~ /CREATE|DROP|ALTER|DISCARD|EXECUTE|INTO [A-Z]/;
+	  if "$sql $result->{output}" =~ /CREATE|DROP|ALTER|DISCARD|EXECUTE|VACUUM|INTO [A-Z]/;
 	$session->{stale} = 1 if $session->{has_changed} && defined $result->{undid};
 	if (!$result->{level} && delete $session->{has_changed} || $sql =~ /PREPARED/)
 	{

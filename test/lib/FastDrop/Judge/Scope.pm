@@ -72,9 +72,9 @@ sub learn
 	{
 		my %table;
 
-		@table{qw(name kind persistence moved has_body parent indexes keys)} = split /[|]/, $line, -1;
+		@table{qw(name kind persistence moved large has_body parent indexes keys)} = split /[|]/, $line, -1;
 		$table{$_} = [ split ' ', $table{$_} ] for qw(indexes keys);
-		$table{$_} = $table{$_} eq 't' for qw(moved has_body);
+		$table{$_} = $table{$_} eq 't' for qw(moved large has_body);
 		$table{temp} = $table{persistence} eq 't';
 		push @{ $self->{tables} }, \%table;
 	}

@@ -42,9 +42,14 @@ sub new
 {
 	my ($class, $name) = @_;
 	my $ours = $name eq 'ours';
-	my $node = new_node($name, stock => !$ours, conf => $CONF);
+	my $node = new_node($name, stock => !$ours, conf => $CONF, start => 0);
 	my $self = bless { node => $node, ours => $ours, wal_level => 'replica', counts => {} }, $class;
 
+	# Foreign keys are checked in the order of their triggers' names, which hold OIDs.
+	# That is the same on both servers only while no OID gains a digit.
+	system_or_bail('pg_resetwal', '--next-oid=100000000', $node->data_dir);
+	$node->start;
+	$self->ask('CREATE EXTENSION pg_fastdrop') if $ours;
 	$node->safe_psql('template1', slurp_file(dirname(__FILE__) . '/setup.sql'));
 
 	# A stock server lets anyone set these, taking them for settings that nothing reads.

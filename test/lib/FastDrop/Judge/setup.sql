@@ -41,12 +41,12 @@ END $$;
 
 -- The tables that this session can name.  It opens none of them.
 CREATE FUNCTION tables() RETURNS TABLE (
-    name name, kind "char", persistence "char", moved bool, has_body bool, parent regclass,
+    name name, kind "char", persistence "char", moved bool, large bool, has_body bool, parent regclass,
     indexes text, keys text)
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN
     RETURN QUERY
-    SELECT relname, relkind, relpersistence, reltablespace <> 0,
+    SELECT relname, relkind, relpersistence, reltablespace <> 0, relpages >= 32,
            EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = 'body'),
            (SELECT min(inhparent)::regclass FROM pg_inherits WHERE inhrelid = c.oid),
            (SELECT string_agg(indexrelid::regclass::text, ' ' ORDER BY indexrelid)

@@ -112,7 +112,7 @@ sub rules
 		'statement in a query' => [ 1, 'top', sub { 'SELECT run(' . quote(($_[0]->nested)[0]) . ')' } ],
 		'role' => [ 2, 'top', \&_as_role ],
 		'vacuum without rights' => [
-			0.5, 'outside', sub { ('SET ROLE tenant', 'VACUUM ANALYZE ' . join(', ', $_[0]->several, 'a'), 'RESET ROLE') } ],
+			0.5, 'outside', sub { ('SET ROLE tenant', 'VACUUM (ANALYZE, DISABLE_PAGE_SKIPPING) ' . join(', ', $_[0]->several, 'a'), 'RESET ROLE') } ],
 		'replica role' => [
 			0.5, 'top', sub { ('SET session_replication_role = replica', $_[0]->nested, 'RESET session_replication_role') } ],
 		'switch' => [ 1, 'top', \&_switch ],

@@ -7,6 +7,7 @@ use warnings;
 
 use FastDrop::Judge::Grammar::Rows qw(copy_into);
 use FastDrop::Judge::Scope qw(chance maybe pick);
+use List::Util qw(any);
 
 sub _drop
 {
@@ -38,14 +39,26 @@ sub _reload
 	  chance(0.3) ? $scope->nested : (), copy_into($scope, $table, 0.6);
 }
 
+# Where the server skips a run of 32 all-visible pages it overrates the empty tail, and
+# cuts one that is below its own thresholds.  We are allowed to leave such a tail.
+sub _vacuum_of
+{
+	my ($scope, $option, @names) = @_;
+	my @options = grep { $_ } $option, $option ne 'FULL' && (any { $_->{large} } $scope->tables) && 'DISABLE_PAGE_SKIPPING';
+
+	return 'VACUUM ' . (@options ? '(' . join(', ', @options) . ') ' : '') . join ', ', @names;
+}
+
 sub _vacuum
 {
 	my ($scope) = @_;
 	my @names = $scope->several or return;
-	my $options = maybe(0.5, 'FREEZE', 'ANALYZE', 'SKIP_LOCKED', 'DISABLE_PAGE_SKIPPING', 'INDEX_CLEANUP on',
-		'INDEX_CLEANUP off', 'PROCESS_TOAST off', 'TRUNCATE on', 'TRUNCATE off, INDEX_CLEANUP off', 'FULL');
+	my $option = maybe(0.5, 'FREEZE', 'ANALYZE', 'SKIP_LOCKED', 'DISABLE_PAGE_SKIPPING', 'INDEX_CLEANUP on',
+		'INDEX_CLEANUP off', 'PROCESS_TOAST off', 'TRUNCATE on', 'FULL');
 
-	return 'VACUUM ' . ($options && "($options) ") . join ', ', @names;
+	# This one may run beside other sessions, so it must not wait for their pins.
+	return 'VACUUM (TRUNCATE off, INDEX_CLEANUP off) ' . join ', ', @names if chance(0.1);
+	return _vacuum_of($scope, $option, @names);
 }
 
 # Leaves an empty tail for VACUUM to cut.
@@ -56,8 +69,8 @@ sub _trim
 	my $name = $table->{name};
 
 	return chance(0.5) ? copy_into($scope, $table, 0) : (),
-	  "DELETE FROM $name " . maybe(0.5, "WHERE id > (SELECT avg(id) FROM $name)"), "VACUUM $name",
-	  "SELECT sizes('$name')";
+	  "DELETE FROM $name " . maybe(0.5, "WHERE id > (SELECT avg(id) FROM $name)"),
+	  _vacuum_of($scope, '', $name), "SELECT sizes('$name')";
 }
 
 sub rules
