@@ -102,6 +102,8 @@ BEGIN
 END $$;
 
 -- Each part's forks in pages, its visibility map, and what the planner is told of it.
+-- A temporary index's row count is left out: a commit that passes over a clean table
+-- rebuilds no index, so the count stays as VACUUM left it.
 CREATE FUNCTION sizes(t regclass) RETURNS SETOF text LANGUAGE plpgsql
 SET enable_seqscan = off AS $$
 BEGIN
@@ -112,7 +114,7 @@ BEGIN
                   label, pg_relation_size(part, 'main') / 8192, pg_relation_size(part, 'fsm') / 8192,
                   pg_relation_size(part, 'vm') / 8192, pg_relation_size(part, 'init') / 8192,
                   CASE WHEN relkind IN ('r', 'm', 't') THEN pg_visibility_map_summary(part) END,
-                  relpages, reltuples)
+                  relpages, CASE WHEN relkind <> 'i' OR relpersistence <> 't' THEN reltuples END)
     FROM parts(t) JOIN pg_class c ON c.oid = part ORDER BY label;
 END $$;
 
