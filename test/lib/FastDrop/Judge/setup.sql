@@ -55,7 +55,7 @@ BEGIN
             FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('f', 'p', 'u'))
     FROM pg_class c
     WHERE relname = ANY ('{a,b,c,d,e,f,g,h}') AND pg_table_is_visible(c.oid)
-    ORDER BY relname;
+    ORDER BY relname, c.oid;
 END $$;
 
 -- A digest of the rows as a sequential scan finds them, and as each index does.
@@ -77,7 +77,7 @@ BEGIN
             WHEN 'spgist' THEN ' <@ box ''(0,0),(1e9,1e9)'''
             ELSE ' >= ''0''' END AS everything
         FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = relam
-        WHERE indrelid = t AND indisvalid ORDER BY relname
+        WHERE indrelid = t AND indisvalid ORDER BY relname, c.oid
     LOOP
         -- The count alone can come from an index-only scan, which trusts the visibility map.
         EXECUTE format('SELECT ((SELECT count(*) FROM %1$s WHERE %2$s),
