@@ -77,7 +77,8 @@ def first_row(lab: Lab) -> Iterator[Line]:
                [at_least(10)], path)
 
     # In one message, as TRUNCATE is, and children first.
-    delete = suite.clean_up("\\;".join(f"DELETE FROM t{i}" for i in reversed(range(suite.count))) + ";")
+    deletes = [f"DELETE FROM t{i}" for i in reversed(range(suite.count))]
+    delete = suite.clean_up("\\;".join(deletes) + ";")
     delete(columns[0])
     beside: Series = {**lab.alternate({"DELETE from each, stock": columns[0]}, delete, 5),
                       "TRUNCATE with pg_fastdrop": series[columns[-1].heading]}
