@@ -162,7 +162,8 @@ def cold_tail(lab: Lab) -> Iterator[Line]:
 
 def queue(lab: Lab) -> Iterator[Line]:
     def cycle(column: Column) -> float:
-        column.cluster.query("INSERT INTO queue SELECT generate_series(1, 2000); DELETE FROM queue;")
+        column.cluster.query(
+            "INSERT INTO queue SELECT generate_series(1, 2000); DELETE FROM queue;")
         column.session.load("""
             SELECT coalesce(max(hold), 0) FROM time_holds(
                 'queue'::regclass, pg_stat_get_autovacuum_count('queue'::regclass)) hold;""")
@@ -182,7 +183,8 @@ def queue(lab: Lab) -> Iterator[Line]:
 
     columns = lab.columns(fill=False, settings=SOON)
     for column in columns:
-        column.run("CREATE TABLE queue (id int PRIMARY KEY, job char(200) DEFAULT '');" + TIME_HOLDS)
+        column.run("CREATE TABLE queue (id int PRIMARY KEY, job char(200) DEFAULT '');")
+        column.run(TIME_HOLDS)
     yield Line("Autovacuum of a small queue table: each hold of the exclusive lock", "ms",
                lab.compare(columns, sample, 4), [at_least(5)],
                columns[-1].path_report("autovacuum"))
@@ -196,9 +198,11 @@ def nothing_to_truncate(lab: Lab) -> Iterator[Line]:
         column.cluster.query(f"BEGIN; {repeat('INSERT INTO t{i} VALUES (2);', count)} ROLLBACK;")
         started = column.run("SELECT now();")
         with autovacuum_on(column):
-            wait_until(column.cluster, f"count(*) = {count} {stats} AND last_autovacuum > '{started}'")
+            wait_until(column.cluster,
+                       f"count(*) = {count} {stats} AND last_autovacuum > '{started}'")
         return float(column.run(f"""
-            SELECT extract(epoch FROM max(last_autovacuum) - min(last_autovacuum)) * 1000 {stats};"""))
+            SELECT extract(epoch FROM max(last_autovacuum) - min(last_autovacuum)) * 1000
+            {stats};"""))
 
     # Without the cost delay, so that no sleep hides what we add.
     columns = lab.columns(fill=False, settings=(
