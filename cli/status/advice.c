@@ -11,8 +11,7 @@
 #include "status/advice.h"
 
 #define NEEDS_FIRST                                                                                \
-	"TRUNCATE of empty tables and in place, ON COMMIT DELETE ROWS and a manual VACUUM's "          \
-	"truncation are left to the server"
+	"TRUNCATE of empty tables, in-place TRUNCATE and ON COMMIT DELETE ROWS are left to the server"
 
 static void
 advise(AdviceList *advice, const char *code, const char *text)
