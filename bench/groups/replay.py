@@ -135,7 +135,8 @@ def standby_pause(lab: Lab) -> Iterator[Line]:
                [at_least(8)], path)
     cached = f"{size_text(large)}, cached"
     yield Line("A standby's pause in replay for a deferred DROP", "ms",
-               {cached: series[ours.heading], uncached: series[uncached]}, [within(1, cached)], path)
+               {cached: series[ours.heading], uncached: series[uncached]},
+               [within(1, cached)], path)
 
 
 GROUP = Group("replay", "Replay", [

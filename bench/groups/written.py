@@ -55,7 +55,8 @@ def give_blocks(lab: Lab, column: Column, path: str, megabytes: int) -> None:
     with main_file(column, "pg_proc").open("rb") as catalog:
         page = catalog.read(PAGE)
     spares = sorted(spare_folder(lab).iterdir(), key=lambda spare: spare.stat().st_size)
-    sizes = {main.with_suffix(f".{segment}") if segment else main: min(SEGMENT_MB, megabytes - first)
+    sizes = {main.with_suffix(f".{segment}") if segment else main:
+             min(SEGMENT_MB, megabytes - first)
              for segment, first in enumerate(range(0, megabytes, SEGMENT_MB))}
     for file, size in sizes.items():
         if spares and (size == SEGMENT_MB or spares[0].stat().st_size <= size << 20):

@@ -11,7 +11,7 @@
 /* In the order of their claim to a slot. */
 typedef enum WorkerKind
 {
-	WORKER_DROPS, /* worker.c */
+	WORKER_DROPS,	  /* worker.c */
 	WORKER_RECLAIMER, /* reclaimer.c */
 	NUM_WORKERS
 } WorkerKind;

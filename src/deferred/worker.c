@@ -110,7 +110,7 @@ work_shift(QueueEntry *entries)
 	for (;;)
 	{
 		int count = queue_claim(entries, ShutdownRequestPending ||
-											  milliseconds_since(started) > SHIFT_ADMISSION_MS);
+											 milliseconds_since(started) > SHIFT_ADMISSION_MS);
 
 		if (count == 0)
 			break;

@@ -147,7 +147,7 @@ drop_finish_pending(bool is_commit, bool may_have_temp_entries)
 
 		if (!deferred)
 		{
-			removal_unlink_batch(&batch);
+			removal_unlink(&batch);
 			tally.counts.relations = count;
 		}
 	}

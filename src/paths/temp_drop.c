@@ -233,7 +233,7 @@ temp_drop_finish_pending(void)
 	{
 		for (int i = 0; i < count; i++)
 			RelationPreserveStorage(locators[i], true);
-		removal_unlink_batch(&batch);
+		removal_unlink(&batch);
 		tally.counts.relations = count;
 	}
 	removal_end(&batch);

@@ -106,7 +106,8 @@ files_may_exist(RelFileLocator locator, ProcNumber owner)
 }
 
 static void
-tell_checkpointer(RelFileLocator locator, ForkNumber fork, BlockNumber segment, SyncRequestType request)
+tell_checkpointer(RelFileLocator locator, ForkNumber fork, BlockNumber segment,
+				  SyncRequestType request)
 {
 	FileTag tag;
 

@@ -104,19 +104,9 @@ removal_close_files(const RelFileLocator *locators, int count, ProcNumber owner)
 	}
 }
 
-/* Remove the files of relations whose pages have been discarded. */
+/* Remove the files of a batch whose pages have been discarded.  Call it before removal_end(). */
 void
-removal_unlink(const RelFileLocator *locators, int count, ProcNumber owner)
-{
-	probe("drop-before-unlink");
-	removal_close_files(locators, count, owner);
-	for (int i = 0; i < count; i++)
-		mdunlink((RelFileLocatorBackend){locators[i], owner}, InvalidForkNumber, false);
-}
-
-/* The same for a batch that has not been ended yet, which is cheaper if it was sized. */
-void
-removal_unlink_batch(const DiscardBatch *batch)
+removal_unlink(const DiscardBatch *batch)
 {
 	ProcNumber owner = file_owner(batch);
 

@@ -19,8 +19,7 @@ extern const char *removal_measure(DiscardBatch *batch);
 extern bool removal_reaches_threshold(const DiscardBatch *batch);
 extern const char *removal_discard(DiscardBatch *batch, Tally *tally);
 extern void removal_close_files(const RelFileLocator *locators, int count, ProcNumber owner);
-extern void removal_unlink(const RelFileLocator *locators, int count, ProcNumber owner);
-extern void removal_unlink_batch(const DiscardBatch *batch);
+extern void removal_unlink(const DiscardBatch *batch);
 extern void removal_end(DiscardBatch *batch);
 
 #endif /* FASTDROP_REMOVE_H */
