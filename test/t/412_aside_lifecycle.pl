@@ -1,5 +1,5 @@
 # Files that are set aside meet DROP TABLESPACE, a restart, a promotion, the
-# removal of the extension and a server with no slot for the reclaimer.
+# server's programs, the removal of the extension and a lack of worker slots.
 
 use strict;
 use warnings;
@@ -9,16 +9,28 @@ use FastDrop::Aside;
 use FastDrop::Drop;
 use FastDrop::Probe qw(arm_probe disarm_probe wait_for_probe);
 use FastDrop::Worker;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 # At this rate a large table's files wait for weeks.
-my @nodes = my ($primary, $standby) = new_pair('fastdrop.free_rate = 1kB');
+my @nodes = my ($primary, $standby) = new_pair("fastdrop.free_rate = 1kB\nwal_keep_size = 256MB");
 
 sub tablespace_is_gone
 {
 	replay('');
 	is(join(' ', glob $_->data_dir . '/pg_tblspc/*'), '', '... and leaves no folder on the ' . $_->name)
 	  for @nodes;
+	return;
+}
+
+# Tests that a program's report of its files names some, and none that is set aside.
+sub passes_them_by
+{
+	my @command = @_;
+	my $report = join '', run_command(\@command);
+
+	like($report, qr{base/\d+/1259}, "$command[0] goes through the files");
+	unlike($report, qr/pgsql_tmp_fastdrop/, '... but not those that are set aside');
 	return;
 }
 
@@ -69,8 +81,11 @@ is(take_counts($primary), 'deferred: relations=1 by_pass=1', 'neither command ba
 ok(aside_files($_), $_->name . ': files wait') for @nodes;
 $standby->stop;
 ok(aside_files($standby), 'a shutdown does not wait for them');
+my $mode = sql($primary, 'SHOW data_checksums') eq 'on' ? '--check' : '--enable';
+$primary->stop;
+passes_them_by('pg_checksums', $mode, '--no-sync', '--verbose', $primary->data_dir);
 $primary->append_conf('postgresql.conf', q{shared_preload_libraries = ''});
-$primary->restart;
+$primary->start;
 is(join(' ', aside_files($primary)), '', 'a server without the extension removes them at its start');
 
 # With no queries allowed, an ordinary worker would never start.
@@ -100,6 +115,10 @@ ok($standby->poll_query_until('postgres', 'SELECT in_progress FROM fastdrop.pend
 
 $standby->promote;
 is(pending_count($standby), 1, 'the files still wait after a promotion');
+sql($standby, 'CHECKPOINT');
+$primary->stop;
+passes_them_by('pg_rewind', '--dry-run', '--debug', '--target-pgdata', $primary->data_dir,
+	'--source-server', $standby->connstr('postgres'));
 set_rate($standby, 0);
 await_freed($standby);
 is(join(' ', aside_files($standby)), '', '... and are freed');
@@ -107,7 +126,7 @@ stop_and_check_log($standby, qr/unexpected directory entry "\d+" found in pg_tbl
 
 # Crash recovery sets aside the files of a drop that was not finished.
 $primary->append_conf('postgresql.conf', q{shared_preload_libraries = 'pg_fastdrop, fastdrop_test'});
-$primary->restart;
+$primary->start;
 my $file = make_table($primary, 't', rows => 0);
 add_segments($primary, 't');
 hold_worker($primary);
