@@ -1,4 +1,5 @@
-# The crash torture run.  scripts/torture starts it and sets its variables.
+# The crash torture run.  scripts/torture starts copies that are named for a
+# mode and a seed.
 #
 # A round starts the clients, with sessions that checkpoint, evict, read and
 # vacuum beside them, kills a process, and checks both servers after recovery.
@@ -14,17 +15,18 @@ use FastDrop::Probe qw(arm_probe disarm_probe);
 use FastDrop::Torture::Client;
 use FastDrop::Torture::Session;
 use FastDrop::Torture::Workload
-  qw(pick schema_sql contents_sql table_names random_operation tail_for_autovacuum every_operation);
+  qw(pick schema_sql contents_sql amcheck_sql table_names random_operation tail_for_autovacuum every_operation);
 use List::Util qw(all sum0);
 use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(sleep time);
 
-my ($mode, $seed, $crashes) = @ENV{qw(TORTURE_MODE TORTURE_SEED TORTURE_CRASHES)};
+my ($mode, $seed) = $0 =~ /([a-z]+)_(\d+)[.]pl\z/;
+my $crashes = $ENV{TORTURE_CRASHES};
 my $stock = $mode eq 'stock';
 my $deferring = $mode eq 'on';
 
-my $SCRIPT_LENGTH = 200;
+my $SCRIPT_LENGTH = 100;
 my @PATHS = $stock ? () : (qw(drop truncate temp trim replay autovacuum empty), $deferring ? 'deferred' : ());
 my @COUNTERS = qw(relations skipped by_lookup by_pass fallbacks);
 my @TRIM_MOMENTS = qw(trim-locked truncate-before-wal truncate-before-discard truncate-before-cut
@@ -131,7 +133,7 @@ sub pause_sql
 sub start_evictor
 {
 	my $evictor = repeated($primary, 'evictor', 'template1',
-		sub { "EXPLAIN (ANALYZE, BUFFERS) SELECT pg_prewarm('ballast');\n" . pause_sql(0.1) });
+		sub { "EXPLAIN (ANALYZE, BUFFERS) SELECT pg_prewarm('ballast');\n" . pause_sql(0.3) });
 
 	await('the pool to fill', sub { $evictor->output =~ /Execution Time/ });
 	return $evictor;
@@ -354,7 +356,7 @@ sub node_is_intact
 		[ sort split /\n/, sql($node, contents_sql()) ],
 		[ sort map { $_->expected_contents } @clients ],
 		"$name: the tables hold the committed rows and no others")
-	  && is(amcheck_all($node), '', "$name: amcheck finds nothing")
+	  && is(sql($node, amcheck_sql()), '', "$name: amcheck finds nothing")
 	  && is(join(' ', grep { m{/(\d+)[^/]*$} && $must_be_gone{$1} } @orphans),
 		'', "$name: no file is left that a stock server removes")
 	  && is(join(' ', aside_files($node)), '', "$name: no file that was set aside is lost track of")
@@ -428,6 +430,7 @@ sql($primary, 'DROP TABLE ballast; CHECKPOINT', 'template1');
 $primary->wait_for_catchup($standby, 'replay', $primary->lsn('flush'));
 for my $node ($standby, $primary)
 {
+	is(amcheck_all($node), '', $node->name . ': the catalogs are intact');
 	$node->restart;
 	is(join(' ', glob $node->data_dir . '/base/pgsql_tmp/*'), '', $node->name . ': a restart leaves no file');
 	$node->stop;

@@ -14,7 +14,7 @@ use PostgreSQL::Test::Utils;
 sub new
 {
 	my ($class, $node, $name, $connection, $script) = @_;
-	my $stem = "$PostgreSQL::Test::Utils::log_path/" . $node->name . "_$name";
+	my $stem = $node->logfile =~ s/[.]log\z/_$name/r;
 
 	# Named so as to be kept with the servers' logs.
 	my ($in, $out, $err) = map { "$stem.$_.log" } qw(in out err);

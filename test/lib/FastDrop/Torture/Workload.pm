@@ -16,7 +16,7 @@ use Digest::MD5 qw(md5_hex);
 use Exporter qw(import);
 use List::Util qw(max);
 
-our @EXPORT_OK = qw(pick schema_sql contents_sql describe_model table_names
+our @EXPORT_OK = qw(pick schema_sql contents_sql amcheck_sql describe_model table_names
   random_operation tail_for_autovacuum every_operation after_crash);
 
 my $LARGE_ROWS = 1100;
@@ -70,6 +70,19 @@ sub contents_sql
 				   FROM %1$s GROUP BY batch$$, c.oid::regclass) END
 		FROM pg_class c
 		WHERE relkind = 'r' AND relnamespace::regnamespace::text LIKE 'client%' \gexec};
+}
+
+# Prints what amcheck finds wrong with the clients' tables, their TOAST and their keys.
+sub amcheck_sql
+{
+	my $theirs = q{
+		SELECT oid FROM pg_class
+		WHERE relowner::regrole::text LIKE 'client%'
+		  AND (relpersistence = 'p' OR relpersistence = 'u' AND NOT pg_is_in_recovery())};
+
+	return qq{
+		SELECT r.oid::regclass, v.* FROM ($theirs AND relkind IN ('r', 't') OFFSET 0) r, verify_heapam(r.oid) v;
+		SELECT count(bt_index_check(oid, true)) FROM ($theirs AND relkind = 'i' OFFSET 0) i \\gset};
 }
 
 sub describe_model
