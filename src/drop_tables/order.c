@@ -1,5 +1,5 @@
 /*
- * drop_tables_order.c
+ * order.c
  *		Learns from the catalogs what each chosen table takes, and which go first.
  *
  * A table's "parts" are the objects that go with it: its indexes, types,
@@ -31,7 +31,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "drop_tables.h"
+#include "drop_tables/drop_tables.h"
 
 typedef struct PartKey
 {

@@ -2,8 +2,8 @@
  * drop_tables.h
  *		What the files of fastdrop.drop_tables() share.
  *
- * drop_tables.c reads the arguments and reports.  It calls drop_tables_order.c,
- * which reads the catalogs, and then drop_tables_batch.c, which drops.
+ * call.c reads the arguments and reports.  It calls order.c,
+ * which reads the catalogs, and then batch.c, which drops.
  */
 #ifndef DROP_TABLES_H
 #define DROP_TABLES_H
@@ -45,14 +45,14 @@ typedef struct DropPatience
 } DropPatience;
 
 /*
- * drop_tables_order.c.  A "group" is a list of the tables that can only go in
+ * order.c.  A "group" is a list of the tables that can only go in
  * one statement: usually one table, or else a cycle of foreign keys.
  */
 extern ChosenTable *chosen_table_describe(Oid relid);
 extern bool chosen_table_is_permitted(Oid relid);
 extern List *chosen_tables_order(List *tables);
 
-/* drop_tables_batch.c */
+/* batch.c */
 extern void drop_groups(List *groups, const DropPatience *patience);
 extern void foresee_groups(List *groups);
 

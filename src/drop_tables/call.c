@@ -1,5 +1,5 @@
 /*
- * drop_tables.c
+ * call.c
  *		The procedure fastdrop.drop_tables(): its arguments and its result.
  *
  * A choice that makes no sense is an error before anything is dropped.  From
@@ -26,7 +26,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "drop_tables.h"
+#include "drop_tables/drop_tables.h"
 #include "settings.h"
 
 enum Argument

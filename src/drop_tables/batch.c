@@ -1,5 +1,5 @@
 /*
- * drop_tables_batch.c
+ * batch.c
  *		Drops groups of tables, in transactions that fit the lock table.
  *
  * The dropping is done by plain DROP TABLE statements, so rights, event
@@ -30,7 +30,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "drop_tables.h"
+#include "drop_tables/drop_tables.h"
 
 /* The server's work for one statement grows with the square of its objects. */
 #define MAX_BATCH_GROUPS 100
