@@ -6,7 +6,6 @@ VERSION_STRING = 1.1.0
 MODULE_big = pg_fastdrop
 OBJS = $(patsubst $(srcroot)%.c,%.o,$(sort $(wildcard $(srcroot)src/*.c $(srcroot)src/*/*.c)))
 DATA = $(patsubst $(srcroot)%,%,$(wildcard $(srcroot)sql/pg_fastdrop--*.sql))
-DATA_built = pg_fastdrop--1.0--1.1.sql
 PGFILEDESC = "pg_fastdrop - remove data without reading the whole buffer pool"
 
 srcroot := $(dir $(abspath $(firstword $(MAKEFILE_LIST))))
@@ -26,9 +25,6 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 $(OBJS): $(wildcard $(srcroot)src/*.h $(srcroot)src/*/*.h)
-
-pg_fastdrop--1.0--1.1.sql: $(sort $(wildcard $(srcroot)sql/1.1/*.sql))
-	cat $^ >$@
 
 # Version 15 exports every symbol of a library, so another library, or a second
 # copy of this one, could stand in for any of our functions.
