@@ -20,7 +20,7 @@ make_table($primary, 'kept');
 # Drop a table of three segments, with the node's process stopped at the moment.
 sub drop_until
 {
-	my ($node, $moment) = @_;
+	my ($node, $moment, $statement) = @_;
 	my $file = big_table('t');
 
 	# Recovery is not to go back to the rows, and fill in the gigabytes before them.
@@ -30,7 +30,7 @@ sub drop_until
 	await_freed($node);
 	arm_probe($node, $moment);
 	await_sql($primary, 'worker_pid IS NOT NULL FROM fastdrop.status()');
-	sql($primary, 'DROP TABLE t');
+	sql($primary, $statement // 'DROP TABLE t');
 	return ($file, wait_for_probe($node, $moment));
 }
 
@@ -85,9 +85,10 @@ for my $node (@nodes)
 	}
 }
 
-my ($file) = drop_until($standby, 'replay-before-flush');
+# For a DROP the server would flush by itself, before it drops the statistics.
+my ($file) = drop_until($standby, 'replay-before-flush', 'TRUNCATE t');
 like(on_disk($standby, $file), qr/\Amain main.1 main.2\b/, 'standby: no file moves before the flush');
-is(sql($standby, q{SELECT to_regclass('t')}), '', '... or before queries know of the drop');
+is(sql($standby, 'SELECT count(*) FROM t'), 0, '... or before queries have the new file');
 arm_probe($standby, 'aside-moved');
 disarm_probe($standby, 'replay-before-flush');
 wait_for_probe($standby, 'aside-moved');
@@ -99,6 +100,7 @@ $standby->stop('immediate');
 disarm_probe($standby, 'aside-moved');
 $standby->start;
 nothing_is_left($standby, $file);
+replay('DROP TABLE t');
 
 # With fsync on, a request that outlives its file is a PANIC.
 for my $node (@nodes)

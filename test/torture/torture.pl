@@ -3,7 +3,7 @@
 #
 # A round starts the clients, with sessions that checkpoint, evict, read and
 # vacuum beside them, kills a process, and checks both servers after recovery.
-# In some rounds all vacuuming is left to autovacuum, and its trim is killed.
+# Every eighth round leaves all vacuuming to autovacuum, and kills its trim.
 # The operating system survives, so this says nothing about a loss of power.
 
 use strict;
@@ -184,7 +184,7 @@ sub start_clients
 
 	return map { $_->start(operations($_, $SCRIPT_LENGTH, \&random_operation)) } @clients
 	  if !$for_autovacuum;
-	return $first->start(operations($first, 3, \&tail_for_autovacuum)),
+	return $first->start(operations($first, $SCRIPT_LENGTH, \&tail_for_autovacuum)),
 	  map { $_->start(operations($_, 30, \&random_operation, qw(refill drop leave_tail))) } @others;
 }
 
@@ -365,7 +365,7 @@ sub node_is_intact
 
 sub play_round
 {
-	my $for_autovacuum = rand() < 0.15;
+	my $for_autovacuum = ($totals{crashes} // 0) % 8 == 0;
 	my $evictor = start_evictor();
 	my @sessions = ($evictor, start_background(!$for_autovacuum), start_clients($for_autovacuum));
 	my $goal = 10 + int rand 40;

@@ -258,11 +258,14 @@ sub random_operation
 		rand() < 0.08 ? $LARGE_ROWS : 1 + int(rand 60), $stock);
 }
 
+# It pauses afterwards, so that a series of these always has a tail waiting.
 sub tail_for_autovacuum
 {
 	my ($model, $stock) = @_;
+	my $operation = _operation($model, 'leave_tail', 1, pick(table_names()), 20 + int(rand 200), $stock);
 
-	return _operation($model, 'leave_tail', 1, pick(table_names()), 20 + int(rand 200), $stock);
+	push @{ $operation->{afterwards} }, 'SELECT FROM pg_sleep(0.3)';
+	return $operation;
 }
 
 # A sequence that, run alone, takes every path by lookups and by a pass, and
