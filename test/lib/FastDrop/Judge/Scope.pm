@@ -67,6 +67,7 @@ sub learn
 {
 	my ($self, $output) = @_;
 
+	return if $output =~ /tables unknown/;
 	$self->{tables} = [];
 	for my $line (grep { /^\w\|/ } split /\n/, $output)
 	{

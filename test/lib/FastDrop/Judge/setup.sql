@@ -39,12 +39,21 @@ BEGIN
     RAISE NOTICE '% of %', tg_event, tg_tag;
 END $$;
 
+-- An old snapshot can see two versions of a row in pg_class: the one of its own time, and
+-- the one that its transaction wrote for a new file.  A table that kept its files has one.
+CREATE FUNCTION catalog_is_current() RETURNS bool
+RETURN current_setting('transaction_isolation') = 'read committed';
+
 -- The tables that this session can name.  It opens none of them.
 CREATE FUNCTION tables() RETURNS TABLE (
     name name, kind "char", persistence "char", moved bool, large bool, has_body bool, parent regclass,
     indexes text, keys text)
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN
+    IF NOT catalog_is_current() THEN
+        RAISE NOTICE 'tables unknown';
+        RETURN;
+    END IF;
     RETURN QUERY
     SELECT relname, relkind, relpersistence, reltablespace <> 0, relpages >= 32,
            EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = 'body'),
@@ -55,7 +64,7 @@ BEGIN
             FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('f', 'p', 'u'))
     FROM pg_class c
     WHERE relname = ANY ('{a,b,c,d,e,f,g,h}') AND pg_table_is_visible(c.oid)
-    ORDER BY relname, c.oid;
+    ORDER BY relname;
 END $$;
 
 -- A digest of the rows as a sequential scan finds them, and as each index does.
@@ -70,21 +79,22 @@ BEGIN
     RETURN NEXT format('rows of %s: %s', t, result);
 
     FOR index IN
-        SELECT relname, pg_get_indexdef(indexrelid, 1, true) || CASE amname
+        SELECT DISTINCT indexrelid::regclass::text AS name, pg_get_indexdef(indexrelid, 1, true) || CASE amname
             WHEN 'hash' THEN ' = ANY (''{0,1,2,3,4,5,6,7}'')'
             WHEN 'gin' THEN ' && ''{0,1,2,3,4,5,6,7}'''
             WHEN 'gist' THEN ' && ''(,)'''
             WHEN 'spgist' THEN ' <@ box ''(0,0),(1e9,1e9)'''
             ELSE ' >= ''0''' END AS everything
         FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = relam
-        WHERE indrelid = t AND indisvalid ORDER BY relname, c.oid
+        WHERE indrelid = t AND indisvalid AND pg_relation_filenode(indexrelid) IS NOT NULL
+        ORDER BY 1
     LOOP
         -- The count alone can come from an index-only scan, which trusts the visibility map.
         EXECUTE format('SELECT ((SELECT count(*) FROM %1$s WHERE %2$s),
                                 (SELECT sum(hashtext(r::text)) FROM %1$s r WHERE %2$s))',
                        t, index.everything)
         INTO result;
-        RETURN NEXT format('rows by %s: %s', index.relname, result);
+        RETURN NEXT format('rows by %s: %s', index.name, result);
     END LOOP;
 END $$;
 
@@ -109,6 +119,10 @@ SET enable_seqscan = off AS $$
 BEGIN
     -- Wait for whoever is changing the table before its parts are listed.
     PERFORM pg_relation_size(t);
+    IF NOT catalog_is_current() THEN
+        RETURN NEXT format('size of %s: %s bytes', t, pg_total_relation_size(t));
+        RETURN;
+    END IF;
     RETURN QUERY
     SELECT format('size of %s: main %s fsm %s vm %s init %s, visible and frozen %s, relpages %s reltuples %s',
                   label, pg_relation_size(part, 'main') / 8192, pg_relation_size(part, 'fsm') / 8192,
@@ -122,6 +136,9 @@ END $$;
 CREATE FUNCTION damage(t regclass) RETURNS SETOF text LANGUAGE plpgsql
 SET enable_seqscan = off AS $$
 BEGIN
+    IF NOT catalog_is_current() THEN
+        RETURN;
+    END IF;
     RETURN QUERY SELECT msg FROM pg_class, verify_heapam(oid, check_toast => true)
     WHERE oid = t AND relkind IN ('r', 'm');
     PERFORM bt_index_check(part, true)
@@ -131,13 +148,13 @@ END $$;
 
 -- The session's locks on tables and sequences, less those that its exclusive ones make idle.
 CREATE FUNCTION locks() RETURNS SETOF text LANGUAGE sql AS $$
-    SELECT format('lock on %s: %s', relname,
+    SELECT format('lock on %s: %s', c.oid::regclass,
                   CASE WHEN bool_or(mode = 'AccessExclusiveLock') THEN 'AccessExclusiveLock'
-                       ELSE string_agg(mode, ' ' ORDER BY mode) END)
+                       ELSE string_agg(DISTINCT mode, ' ' ORDER BY mode) END)
     FROM pg_locks JOIN pg_class c ON c.oid = relation
     WHERE pid = pg_backend_pid() AND locktype = 'relation' AND relkind IN ('r', 'p', 'm', 'S')
-      AND relnamespace <> 'pg_catalog'::regnamespace
-    GROUP BY c.oid, relname ORDER BY 1
+      AND relnamespace <> 'pg_catalog'::regnamespace AND pg_table_is_visible(c.oid) IS NOT NULL
+    GROUP BY c.oid ORDER BY 1
 $$;
 
 -- What logical decoding makes of the script: each TRUNCATE, and a digest of the rest.
