@@ -15,7 +15,7 @@ use Test::More;
 # Without these the servers would agree because ours had done nothing.
 my @PROOFS = (
 	[qw(drop by_lookup)], [qw(truncate by_lookup)], [qw(temp by_lookup)], [qw(temp skipped)],
-	[qw(trim relations)], [qw(deferred relations)]);
+	[qw(empty skipped)], [qw(trim relations)], [qw(deferred relations)]);
 my $FEWEST_ROUNDS = 4;
 my $MOST_ROUNDS_FOR_PROOF = 60;
 
