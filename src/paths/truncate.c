@@ -17,6 +17,7 @@
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "pgstat.h"
+#include "utils/inval.h"
 
 #include "paths/drop.h"
 #include "paths/empty.h"
@@ -111,7 +112,7 @@ empty_in_place(Relation table, Account *account)
 }
 
 static void
-empty_tables(const List *tables, Account *kept, Account *cut)
+empty_tables(const List *tables, Account *kept, Account *cut, List **untouched)
 {
 	ListCell *cell;
 
@@ -128,16 +129,18 @@ empty_tables(const List *tables, Account *kept, Account *cut)
 		account_resume(kept);
 		done = path_is_active(PATH_EMPTY) && empty_keep_table(table, in_place, &kept->tally);
 		account_pause(kept);
-		if (!done && in_place)
+		if (done)
+			*untouched = lappend_oid(*untouched, RelationGetRelid(table));
+		else if (in_place)
 			empty_in_place(table, cut);
-		else if (!done)
+		else
 			drop_note_scheduled(2 * renew_table(table));
 		pgstat_count_truncate(table);
 	}
 }
 
 static void
-restart_sequences(const List *sequences, Account *kept)
+restart_sequences(const List *sequences, Account *kept, List **untouched)
 {
 	ListCell *cell;
 
@@ -148,7 +151,9 @@ restart_sequences(const List *sequences, Account *kept)
 		account_resume(kept);
 		done = path_is_active(PATH_EMPTY) && empty_keep_sequence(lfirst_oid(cell), &kept->tally);
 		account_pause(kept);
-		if (!done)
+		if (done)
+			*untouched = lappend_oid(*untouched, lfirst_oid(cell));
+		else
 		{
 			ResetSequence(lfirst_oid(cell));
 			drop_note_scheduled(2);
@@ -189,9 +194,20 @@ execute(const TruncateTargets *targets, const List *sequences, const TruncateStm
 {
 	Account kept = {.path = PATH_EMPTY};
 	Account cut = {.path = PATH_TRUNCATE};
+	List *untouched = NIL;
+	ListCell *cell;
 
-	empty_tables(targets->tables, &kept, &cut);
-	restart_sequences(sequences, &kept);
+	empty_tables(targets->tables, &kept, &cut, &untouched);
+	restart_sequences(sequences, &kept, &untouched);
+
+	/*
+	 * New files would have made every session discard its plans.  This comes last,
+	 * so that it takes effect once the tables are closed and need no rebuilding.
+	 */
+	foreach(cell, untouched)
+		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
+	list_free(untouched);
+
 	log_for_decoding(targets->logged, stmt);
 	account_publish(&kept);
 	account_publish(&cut);

@@ -200,6 +200,11 @@ truncate_targets_follow_keys(TruncateTargets *targets, DropBehavior behavior)
 		}
 		list_free(referring);
 	}
+
+	/* A server with assertions checks again, and a key that is NOT ENFORCED can fail that. */
+#ifdef USE_ASSERT_CHECKING
+	heap_truncate_check_FKs(targets->tables, false);
+#endif
 }
 
 /* For RESTART IDENTITY: the OIDs of the targets' sequences, which the user must own. */

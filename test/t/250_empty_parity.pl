@@ -164,6 +164,14 @@ check('old, empty and new tables together', { skipped => 2 }, q{
 is_deeply([ @{ path_stats($ours, 'truncate') }{qw(relations fallbacks)} ],
 	[ 1, 0 ], 'the new table with rows was emptied in place by us');
 
+check('cached plans are discarded', { skipped => 3 }, q{
+	TRUNCATE t; SET datestyle = 'ISO, MDY';
+	PREPARE by_table AS SELECT date '01/02/2000', count(*) FROM t;
+	PREPARE by_sequence AS SELECT date '01/02/2000', 't_id_seq'::regclass;
+	EXECUTE by_table; EXECUTE by_sequence; SET datestyle = 'ISO, DMY';
+	TRUNCATE t; EXECUTE by_table; EXECUTE by_sequence;
+	TRUNCATE t RESTART IDENTITY; EXECUTE by_sequence});
+
 # What counts as empty
 
 check('each kind of index that can be proved empty', { skipped => 1, relations => 10 }, q{
