@@ -74,17 +74,17 @@ for my $persistence ('', 'UNLOGGED')
 		CREATE EXTENSION IF NOT EXISTS pg_visibility});
 	$trim = start_paused($node, 'trim-after-scan', q{CALL fastdrop.trim('t')});
 
-	# A query prunes only a page that is fuller than its fillfactor.
+	# A query prunes only a page that is nearly full.  A row on any later page would protect this one.
 	sql($node, q{
 		INSERT INTO t (id, doc) VALUES (4, NULL);
-		INSERT INTO t (id, pad) SELECT g, NULL FROM generate_series(5, 400) g});
+		INSERT INTO t (id, pad) SELECT g, NULL FROM generate_series(5, 74) g});
 	my $marked = q{
 		SELECT count(*) FROM t, pg_visibility_map('t', (ctid::text::point)[0]::bigint)
 		WHERE id = 4 AND all_visible};
 	sql($node, 'SELECT count(*) FROM t');
 	is(sql($node, $marked), $major >= 19 ? 1 : 0, "$persistence: is the new row's page marked all-visible?");
 	like(resume($trim), qr/because rows were written to the tail/, "$persistence: the trim sees the row");
-	is(sql($node, 'SELECT count(*) FROM t TABLESAMPLE system (100)'), 400, "$persistence: it survives");
+	is(sql($node, 'SELECT count(*) FROM t TABLESAMPLE system (100)'), 74, "$persistence: it survives");
 }
 
 # Damage that the server's VACUUM would not read: below the last row, and in a tail that is too short.
