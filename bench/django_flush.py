@@ -13,11 +13,11 @@ import sys
 import time
 from typing import Any
 
-import django
-from django.apps import apps
-from django.conf import settings
-from django.core.management import call_command
-from django.db import connection, models
+import django  # type: ignore[import]
+from django.apps import apps  # type: ignore[import]
+from django.conf import settings  # type: ignore[import]
+from django.core.management import call_command  # type: ignore[import]
+from django.db import connection, models  # type: ignore[import]
 
 FAN_OUT = 5
 

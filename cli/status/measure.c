@@ -130,14 +130,16 @@ count_passes(const PGresult *paths, int row)
 bool
 estimate_saving(const Findings *findings, const Measurement *measurement, Saving *saving)
 {
+	bool measured = measurement != NULL && measurement->stock.taken;
+
 	if (findings->paths == NULL)
 		return false;
 
-	*saving = (Saving){.measured = measurement != NULL && measurement->stock.taken,
-					   .since = named_field(findings->paths, 0, "stats_reset")};
-	saving->pass_ms = saving->measured ? measurement->pass_ms
-									   : TYPICAL_PASS_MS_PER_GB * (double) findings->pool_bytes /
-											 (1024 * 1024 * 1024);
+	*saving =
+		(Saving){.measured = measured, .since = named_field(findings->paths, 0, "stats_reset")};
+	saving->pass_ms =
+		measured ? measurement->pass_ms
+				 : TYPICAL_PASS_MS_PER_GB * (double) findings->pool_bytes / (1024 * 1024 * 1024);
 	for (int row = 0; row < PQntuples(findings->paths); row++)
 		saving->passes += count_passes(findings->paths, row);
 	saving->seconds = (double) saving->passes * saving->pass_ms / 1000;
