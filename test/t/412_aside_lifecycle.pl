@@ -77,6 +77,9 @@ reset_stats($primary);
 table_elsewhere();
 drop_aside('t');
 is(take_counts($primary), 'deferred: relations=1 by_pass=1', 'neither command bars later drops');
+replay('DROP TABLESPACE elsewhere');
+big_table('t');
+drop_aside('t');
 
 ok(aside_files($_), $_->name . ': files wait') for @nodes;
 $standby->stop;
@@ -122,7 +125,7 @@ passes_them_by('pg_rewind', '--dry-run', '--debug', '--target-pgdata', $primary-
 set_rate($standby, 0);
 await_freed($standby);
 is(join(' ', aside_files($standby)), '', '... and are freed');
-stop_and_check_log($standby, qr/unexpected directory entry "\d+" found in pg_tblspc/);
+stop_and_check_log($standby);
 
 # Crash recovery sets aside the files of a drop that was not finished.
 $primary->append_conf('postgresql.conf', q{shared_preload_libraries = 'pg_fastdrop, fastdrop_test'});
