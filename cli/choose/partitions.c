@@ -68,17 +68,17 @@ enum LevelColumn
  * The partitions of levels $3 that end by point $2.  A default partition does not
  * match the pattern.  Takes the type, the collation, and the operator twice.
  */
-#define OLD_PARTITIONS_FORMAT                                                                                \
-	SQL_TREE                                                                                                 \
-		", bounded AS MATERIALIZED (SELECT oid, above, upper[2] IS NOT NULL AS ends_short,"                  \
-		"  CASE WHEN upper[1] ~ '^''' THEN replace(substr(upper[1], 2, length(upper[1]) - 2), '''''', '''')" \
-		"  ELSE upper[1] END AS upper FROM tree, regexp_match(bound, $4) upper"                              \
-		"  WHERE parent = ANY ($3::oid[]) AND upper[1] NOT IN ('MINVALUE', 'MAXVALUE')),"                    \
-		" aged AS (SELECT oid, above FROM (SELECT oid, above, ends_short, CAST(upper AS %s) %s AS upper,"    \
-		"  CAST($2::text AS %s) %s AS point FROM bounded) typed"                                             \
-		"  WHERE upper %s point OR (ends_short AND NOT point %s upper)) "                                    \
-		"SELECT oid FROM aged"                                                                               \
-		" WHERE NOT above && ARRAY(SELECT oid FROM aged JOIN pg_partitioned_table ON partrelid = oid)"
+#define OLD_PARTITIONS_FORMAT                                                                            \
+	SQL_TREE                                                                                             \
+	", bounded AS MATERIALIZED (SELECT oid, above, upper[2] IS NOT NULL AS ends_short,"                  \
+	"  CASE WHEN upper[1] ~ '^''' THEN replace(substr(upper[1], 2, length(upper[1]) - 2), '''''', '''')" \
+	"  ELSE upper[1] END AS upper FROM tree, regexp_match(bound, $4) upper"                              \
+	"  WHERE parent = ANY ($3::oid[]) AND upper[1] NOT IN ('MINVALUE', 'MAXVALUE')),"                    \
+	" aged AS (SELECT oid, above FROM (SELECT oid, above, ends_short, CAST(upper AS %s) %s AS upper,"    \
+	"  CAST($2::text AS %s) %s AS point FROM bounded) typed"                                             \
+	"  WHERE upper %s point OR (ends_short AND NOT point %s upper)) "                                    \
+	"SELECT oid FROM aged"                                                                               \
+	" WHERE NOT above && ARRAY(SELECT oid FROM aged JOIN pg_partitioned_table ON partrelid = oid)"
 
 /* Returns the row of a table in SQL_CANDIDATES, or no row.  The name is read as in SQL. */
 static PGresult *

@@ -72,9 +72,14 @@ is(finish_program($run)->{exit}, 2, 'an interrupted drop');
 like($run->{out}, qr/it is not valid/, 'says that it leaves an invalid index');
 release($session);
 is_deeply(
-	outcomes(drop_tables(qw(--kind index --query), 'SELECT indexrelid FROM pg_index WHERE NOT indisvalid')),
+	outcomes(drop_tables(qw(--all --kind index --query), q{
+		SELECT indexrelid FROM pg_index JOIN pg_class ON oid = indexrelid
+		WHERE NOT indisvalid AND relkind = 'i' AND NOT relispartition
+		  AND relnamespace <> 'pg_toast'::regnamespace
+		  AND indrelid NOT IN (SELECT relid FROM pg_stat_progress_create_index
+							   WHERE datname = current_database() AND relid IS NOT NULL)})),
 	{ 'k.i' => 'dropped' },
-	'which can be chosen as such');
+	'which the recipe for those finds');
 
 sql($node, $objects);
 is(outcomes(drop_after('ALTER INDEX k.i RENAME TO saved; CREATE INDEX i ON k.t (id)', qw(-t k.i --kind index)))->{'k.i'},

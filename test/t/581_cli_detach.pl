@@ -52,7 +52,7 @@ for my $choice (\@old, [qw(-t s.head_1 -t s.head_2 -t s.sub --jobs 2)])
 	{
 		wait_for_lock('virtualxid');
 		await_sql($node, "($pending) = '$partition'::regclass");
-		my $next = hold("SET LOCAL lock_timeout = '3min'; TABLE s.head");
+		my $next = hold('TABLE s.head');
 		if ($partition eq 's.head_1')
 		{
 			is(sql($node, 'DELETE FROM s.head WHERE m = 3 RETURNING m'), 3, 'a writer works during a detach');

@@ -277,7 +277,7 @@ finish_batch(Batch *batch, Outcome outcome)
 		record_deletions(batch);
 	else if (outcome != OUTCOME_STALE && outcome != OUTCOME_STOPPED)
 		record_failure(batch, outcome);
-	if (batch->concurrent == NULL)
+	if (batch->concurrent == NULL && !batch->unnoticed)
 		rest_bystanders(batch);
 }
 

@@ -124,6 +124,7 @@ typedef struct Batch
 	Vector busy;	   /* sorted nodes that others have locked */
 	Address unplanned; /* something that it should not have deleted, or zeroes */
 	double held_ms;	   /* from the first lock to the end */
+	bool unnoticed;	   /* just before its commit, nobody was waiting for a table */
 	bool stale;		   /* the plan had to be corrected, so it must not go on */
 	bool in_doubt;	   /* the connection was lost during COMMIT */
 	Reason reason;

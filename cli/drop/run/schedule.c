@@ -211,6 +211,7 @@ reset_batch(Batch *batch)
 {
 	batch->groups.count = batch->claim_ends.count = batch->deleted.count = batch->busy.count = 0;
 	batch->intrusive = batch->waits = batch->if_exists = batch->stale = batch->in_doubt = false;
+	batch->unnoticed = false;
 	batch->targets = 0;
 	batch->held_ms = 0;
 	batch->commits_before = batch->run->commits;

@@ -61,9 +61,11 @@ static const char constraints_sql[] =
 	"UNION ALL SELECT t.tableoid, t.oid FROM pg_constraint c JOIN pg_trigger t ON tgconstraint = c.oid"
 	" WHERE conrelid = ANY ($1::oid[]) AND tgisinternal";
 
+/* Our exclusive locks, and a row that is not granted for anyone who waits for a table. */
 static const char own_locks_sql[] =
-	"SELECT" SQL_LOCKED_OBJECT "FROM pg_locks WHERE pid = pg_backend_pid()"
-	" AND mode = 'AccessExclusiveLock' AND locktype IN ('relation', 'object')";
+	"SELECT" SQL_LOCKED_OBJECT
+	", granted FROM pg_locks WHERE (locktype = 'relation' AND NOT granted)"
+	" OR (pid = pg_backend_pid() AND mode = 'AccessExclusiveLock' AND locktype IN ('relation', 'object'))";
 
 /* For each relation in $1: column 0 if it is gone, else the columns that we have dropped. */
 static const char losses_sql[] =
@@ -353,11 +355,14 @@ verify_deletions(Batch *batch, const Vector *constraints, const Vector *triggers
 
 	if (!result_ok(result))
 		return result;
+	batch->unnoticed = true;
 	for (int row = 0; row < PQntuples(result); row++)
 	{
 		Address locked = {field_int(result, row, 0), field_int(result, row, 1), 0};
 
-		if (locked.catalog == RelationRelationId && !is_certain_loss(batch, locked.oid))
+		if (!field_bool(result, row, 2))
+			batch->unnoticed = false;
+		else if (locked.catalog == RelationRelationId && !is_certain_loss(batch, locked.oid))
 			vector_push(&doubtful, locked.oid);
 		else if (!accept_deletion(batch, locked) &&
 				 !(locked.catalog == ConstraintRelationId &&
