@@ -270,8 +270,10 @@ add_kinds(const char *list)
 				 {"index", "iI"}};
 	static char relkinds[16];
 	char *copy = pg_strdup(list);
+	char *rest = NULL;
 
-	for (const char *word = strtok(copy, ", "); word != NULL; word = strtok(NULL, ", "))
+	for (const char *word = strtok_r(copy, ", ", &rest); word != NULL;
+		 word = strtok_r(NULL, ", ", &rest))
 	{
 		size_t i = 0;
 
@@ -479,8 +481,13 @@ static void
 occupy_closed_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0 && open(DEVNULL, fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0)
+	{
+		int mode = fd == STDIN_FILENO ? O_WRONLY : O_RDONLY;
+		int occupant = fcntl(fd, F_GETFD) < 0 ? open(DEVNULL, mode) : fd;
+
+		if (occupant != fd)
 			exit(EXIT_CANNOT_RUN);
+	}
 }
 
 int

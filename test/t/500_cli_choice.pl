@@ -117,8 +117,9 @@ my $create = join '', map { 'CREATE TABLE "o.d d"."' . s/"/""/gr . '" (a serial)
 sql($node, qq{
 	CREATE SCHEMA "o.d d"; $create
 	CREATE FUNCTION public.quote_ident(name) RETURNS text RETURN 't1';
-	ALTER DATABASE postgres SET standard_conforming_strings = off;
 	ALTER DATABASE postgres SET search_path = public, pg_catalog});
+sql($node, 'ALTER DATABASE postgres SET standard_conforming_strings = off')
+  if sql($node, 'SHOW server_version_num') < 190_000;
 $run = program(qw(drop --dry-run -n), '"o.d d"');
 like($run->{out}, qr/"new\\nline".*"\\u001b\[2Jesc"/s, 'control characters are shown escaped');
 is(chosen('-t', qq{"o.d d"."new\nline"}), qq{"o.d d"."new\nline"}, 'a newline in a pattern');
