@@ -18,6 +18,7 @@
 #include "nodes/nodeFuncs.h"
 #include "pgstat.h"
 #include "storage/predicate.h"
+#include "tcop/pquery.h"
 #include "utils/builtins.h"
 
 #include "paths/empty.h"
@@ -125,6 +126,22 @@ horizons_lag(Relation heap)
 		   (int32) (ReadNextMultiXactId() - heap->rd_rel->relminmxid) > HORIZON_SLACK;
 }
 
+/*
+ * A commit that removes files is flushed whatever synchronous_commit says, and
+ * even if the transaction wrote no other WAL.  We excuse only a TRUNCATE that is
+ * a transaction by itself and asked not to wait: the flush would be most of its cost.
+ */
+static void
+commit_as_if_replaced(Relation rel)
+{
+	bool is_alone = !IsTransactionBlock() && ActivePortal != NULL &&
+					ActivePortal->commandTag == CMDTAG_TRUNCATE_TABLE;
+
+	if (!RelationUsesLocalBuffers(rel) &&
+		!(is_alone && synchronous_commit == SYNCHRONOUS_COMMIT_OFF))
+		ForceSyncCommit();
+}
+
 /* All that renew_table() does, but for the files. */
 static void
 act_as_if_renewed(Relation table, const List *parts)
@@ -135,6 +152,7 @@ act_as_if_renewed(Relation table, const List *parts)
 	/* Even a table that holds nothing can have been read. */
 	CheckTableForSerializableConflictIn(table);
 	(void) GetCurrentTransactionId();
+	commit_as_if_replaced(table);
 	kept_remember(table);
 
 	foreach(cell, parts)
@@ -228,6 +246,7 @@ empty_keep_sequence(Oid relid, Tally *tally)
 
 	if (keep)
 	{
+		commit_as_if_replaced(sequence);
 		if (!is_new)
 			run_put_off_restart(relid);
 		tally->counts.relations++;

@@ -7,7 +7,10 @@
  * one of them runs we make up for what was left out:
  *
  * - COPY FROM gets new files, with a copy of any rows that were added meanwhile.
+ * - So does SET TABLESPACE.  It moves only the heap, and after a rollback the old
+ *   indexes would point to rows that the old heap never had.
  * - A TRUNCATE that empties in place gets new files to empty.
+ * - A query that lets a COPY run while it has the table open gets new files first.
  * - Statements that overwrite pg_class in place, such as ANALYZE, get new rows.
  *
  * A file that outlives a rollback is never marked as new, and a table's parts
@@ -21,6 +24,8 @@
 #include "access/relation.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
+#include "executor/executor.h"
+#include "tcop/pquery.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -28,6 +33,7 @@
 #include "paths/empty_kept.h"
 #include "paths/ledger.h"
 #include "storage/renew.h"
+#include "storage/vacant.h"
 
 typedef struct KeptTable
 {
@@ -36,6 +42,7 @@ typedef struct KeptTable
 } KeptTable;
 
 static void restore_previous(void *entry);
+static void watch_queries(void);
 
 /* The present state of each table, and for rollbacks the states that it replaced. */
 static HTAB *kept = NULL;
@@ -47,6 +54,8 @@ static SubTransactionId rows_renewed_in = InvalidSubTransactionId;
 
 /* The tables that the running TRUNCATE has open, while its triggers may run anything. */
 static const List *open_tables = NIL;
+
+static ExecutorStart_hook_type next_executor_start = NULL;
 
 static KeptTable *
 find(Oid relid)
@@ -94,6 +103,7 @@ kept_remember(Relation table)
 
 		kept = hash_create("pg_fastdrop kept tables", 256, &spec,
 						   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+		watch_queries();
 	}
 	entry = hash_search(kept, &relid, HASH_ENTER, &found);
 	if (!found)
@@ -161,7 +171,7 @@ renew_if_kept(Oid relid)
 	if (table == NULL)
 		return;
 
-	/* A file cannot be replaced under a scan.  The server refuses FREEZE and TRUNCATE then too. */
+	/* A file cannot be replaced under a scan.  See before_query(). */
 	in_use = table->rd_refcnt > (list_member_ptr(open_tables, table) ? 2 : 1);
 	if (!in_use && (kept_at_this_level(table) || has_new_file(table) ||
 					!has_file_from_this_transaction(table)))
@@ -214,6 +224,109 @@ before_copy_into(const RangeVar *name)
 	foreach(cell, partitions)
 		renew_if_kept(lfirst_oid(cell));
 	list_free(partitions);
+}
+
+static bool
+moves_table(const AlterTableStmt *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->cmds)
+	{
+		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_SetTableSpace)
+			return true;
+	}
+	return false;
+}
+
+static bool
+has_user_triggers(Oid relid)
+{
+	Relation table = RelationIdGetRelation(relid);
+	bool found = false;
+
+	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
+		found = found || !table->trigdesc->triggers[i].tgisinternal;
+	RelationClose(table);
+	return found;
+}
+
+/* Is it a cursor's query, or does it call a user's function or trigger? */
+static bool
+lets_other_statements_run(const PlannedStmt *plan)
+{
+	ListCell *cell;
+
+	if (ActivePortal != NULL && ActivePortal->status == PORTAL_DEFINED &&
+		ActivePortal->name[0] != '\0')
+		return true;
+
+	/* A plan lists the functions that it depends on, except those that are built in. */
+	if (plan->invalItems != NIL)
+		return true;
+	foreach(cell, plan->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_RELATION && entry->rellockmode == RowExclusiveLock &&
+			has_user_triggers(entry->relid))
+			return true;
+	}
+	return false;
+}
+
+/* Was it kept at this level, and has it neither rows nor new files yet? */
+static bool
+is_untouched(Oid relid)
+{
+	Relation table = was_kept(relid) ? try_relation_open(relid, NoLock) : NULL;
+	bool result;
+
+	if (table == NULL)
+		return false;
+	result =
+		kept_at_this_level(table) && !has_file_from_this_transaction(table) && vacant_heap(table);
+	relation_close(table, NoLock);
+	return result;
+}
+
+/*
+ * Once a query has a table open it is too late for a COPY to get new files.  We make
+ * them beforehand only where that costs no more than the server's TRUNCATE did: rows
+ * would have to be copied, and a deeper level could lose the files over and over.
+ */
+static void
+before_query(const PlannedStmt *plan)
+{
+	ListCell *cell;
+
+	if (!lets_other_statements_run(plan))
+		return;
+	foreach(cell, plan->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_RELATION && is_untouched(entry->relid))
+			renew_if_kept(entry->relid);
+	}
+}
+
+static void
+executor_start(QueryDesc *query, int flags)
+{
+	if (history.count > 0 && !IsInParallelMode() && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+		before_query(query->plannedstmt);
+	next_executor_start(query, flags);
+}
+
+/* Not at startup, so that only the sessions that truncate pay for the hook. */
+static void
+watch_queries(void)
+{
+	if (next_executor_start != NULL)
+		return;
+	next_executor_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = executor_start;
 }
 
 /* Give the kept tables pg_class rows that go away with a rollback. */
@@ -289,7 +402,12 @@ kept_before_utility(const Node *statement)
 
 	if (IsA(statement, CopyStmt) && ((const CopyStmt *) statement)->is_from)
 		before_copy_into(((const CopyStmt *) statement)->relation);
-	else if (may_overwrite_estimates(statement) || is_savepoint(statement))
+	else if (IsA(statement, AlterTableMoveAllStmt))
+		kept_renew_all(false);
+	else if (IsA(statement, AlterTableStmt) && moves_table((const AlterTableStmt *) statement))
+		renew_if_kept(peek_at_name(((const AlterTableStmt *) statement)->relation));
+
+	if (may_overwrite_estimates(statement) || is_savepoint(statement))
 		renew_catalog_rows();
 }
 

@@ -232,6 +232,9 @@ execute_with_triggers(const TruncateTargets *targets, const List *sequences,
 	for (int i = 0; i < count; i++)
 		ExecBSTruncateTriggers(state, &results[i]);
 	execute(targets, sequences, stmt);
+
+	/* The AFTER triggers must not use the plans that were just discarded. */
+	CommandCounterIncrement();
 	for (int i = 0; i < count; i++)
 		ExecASTruncateTriggers(state, &results[i]);
 

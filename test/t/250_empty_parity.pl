@@ -172,6 +172,17 @@ check('cached plans are discarded', { skipped => 3 }, q{
 	TRUNCATE t; EXECUTE by_table; EXECUTE by_sequence;
 	TRUNCATE t RESTART IDENTITY; EXECUTE by_sequence});
 
+check('and before the AFTER triggers run', { skipped => 1 }, q{
+	CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$
+	BEGIN RAISE NOTICE '%', (SELECT date '01/02/2000' + count(*)::int FROM t); RETURN NULL; END $$;
+	CREATE TRIGGER tell AFTER TRUNCATE OR DELETE ON t EXECUTE FUNCTION tell();
+	SET datestyle = 'ISO, MDY'; DELETE FROM t; SET datestyle = 'ISO, DMY'; TRUNCATE t});
+
+check('the commit is flushed', { skipped => 1 }, q{
+	SET synchronous_commit = off;
+	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1); SELECT pg_current_wal_insert_lsn() AS written \gset
+	COMMIT; SELECT pg_current_wal_flush_lsn() >= :'written'});
+
 # What counts as empty
 
 check('each kind of index that can be proved empty', { skipped => 1, relations => 10 }, q{
@@ -255,6 +266,25 @@ check('COPY and savepoints', { skipped => 5, errors => 4 }, q{
 	BEGIN; SAVEPOINT a; TRUNCATE t; RELEASE a; :copy FREEZE; ROLLBACK; TABLE sizes;
 	BEGIN; SAVEPOINT a; TRUNCATE t; ROLLBACK TO a; :copy FREEZE; ROLLBACK;
 	BEGIN; TRUNCATE t; COMMIT; BEGIN; :copy FREEZE; ROLLBACK});
+
+check('COPY while a query has the table open', { skipped => 4 }, q{
+	CREATE FUNCTION load() RETURNS int LANGUAGE plpgsql
+	AS $$ BEGIN COPY t (id) FROM PROGRAM 'seq 100 102' FREEZE; RETURN 1; END $$;
+	BEGIN; TRUNCATE t; DECLARE reader CURSOR FOR TABLE t; :copy; FETCH ALL reader; ROLLBACK; TABLE sizes;
+	BEGIN; TRUNCATE t; DO $$ DECLARE reader CURSOR FOR TABLE t;
+		BEGIN OPEN reader; COPY t (id) FROM PROGRAM 'seq 3'; END $$; ROLLBACK; TABLE sizes;
+	BEGIN; TRUNCATE t; SELECT count(*), load() FROM t; :rows; ROLLBACK; TABLE sizes;
+	CREATE TRIGGER load AFTER INSERT ON t FOR EACH ROW WHEN (new.id = 1)
+		EXECUTE FUNCTION run($$COPY t (id) FROM PROGRAM 'seq 100 102' FREEZE$$);
+	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1); COMMIT; :rows});
+
+for my $what ('t', 'ALL IN TABLESPACE pg_default OWNED BY stranger')
+{
+	check("a move of $what that is rolled back", { skipped => 1 }, qq{
+		ALTER TABLE t OWNER TO stranger;
+		BEGIN; TRUNCATE t; ALTER TABLE $what SET TABLESPACE elsewhere; INSERT INTO t VALUES (1); ROLLBACK;
+		TABLE sizes; INSERT INTO t VALUES (7); INSERT INTO t VALUES (1); :rows});
+}
 
 check('rows of an outer level survive', { skipped => 1 }, q{
 	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1, wide());
