@@ -96,9 +96,12 @@ check_table(ChosenTable *table)
 		settle(list_make1(table), FATE_ABSENT, NULL, NULL);
 	else if (strcmp(now->name, table->name) != 0)
 		settle(list_make1(table), FATE_STAYS, "renamed", "it was renamed after it was chosen");
-	else if (now->parent != table->parent)
+	else if (now->parent != table->parent || strcmp(now->bound, table->bound) != 0)
 		settle(list_make1(table), FATE_STAYS, "changed",
 			   "it was attached or detached after it was chosen");
+	else if (list_difference_oid(now->partitions, table->partitions) != NIL)
+		settle(list_make1(table), FATE_STAYS, "changed",
+			   "it gained a partition after it was chosen");
 	else if (!chosen_table_is_permitted(table->relid))
 		settle(list_make1(table), FATE_STAYS, "permission",
 			   "you must own it or its schema, and have USAGE on the schema");

@@ -23,7 +23,9 @@ typedef struct ChosenTable
 {
 	/* As it was when it was chosen. */
 	Oid relid;
-	Oid parent; /* if it is a partition */
+	Oid parent;		  /* if it is a partition */
+	char *bound;	  /* as stored, or empty */
+	List *partitions; /* OIDs, at every level below it */
 	char relkind;
 	char *name; /* qualified and quoted */
 

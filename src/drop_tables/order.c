@@ -21,6 +21,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
@@ -76,6 +77,27 @@ find_parent(Oid relid)
 	return ancestors != NIL ? linitial_oid(ancestors) : InvalidOid;
 }
 
+/* Unlike find_all_inheritors(), this includes those whose detach is pending, as DROP does. */
+static List *
+find_partitions(Oid relid)
+{
+	List *family = list_make1_oid(relid);
+
+	for (int i = 0; i < list_length(family); i++)
+		family = list_concat(family, find_inheritance_children_extended(list_nth_oid(family, i),
+																		false, NoLock, NULL, NULL));
+	return list_delete_first(family);
+}
+
+static char *
+read_bound(HeapTuple tuple)
+{
+	bool is_null;
+	Datum bound = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relpartbound, &is_null);
+
+	return is_null ? pstrdup("") : TextDatumGetCString(bound);
+}
+
 /* Returns NULL if there is no such relation. */
 ChosenTable *
 chosen_table_describe(Oid relid)
@@ -94,6 +116,9 @@ chosen_table_describe(Oid relid)
 		table = palloc0(sizeof(ChosenTable));
 		table->relid = relid;
 		table->parent = form->relispartition ? find_parent(relid) : InvalidOid;
+		table->bound = read_bound(tuple);
+		if (form->relkind == RELKIND_PARTITIONED_TABLE)
+			table->partitions = find_partitions(relid);
 		table->relkind = form->relkind;
 		table->name = quote_qualified_identifier(schema, NameStr(form->relname));
 	}

@@ -210,6 +210,21 @@ is( call_during(
 	'0 b.attached:changed b.swapped:renamed attached old swapped',
 	'tables that change meanwhile are left alone');
 
+sql($node, q{
+	CREATE SCHEMA c; CREATE TABLE c.top (id int) PARTITION BY LIST (id);
+	CREATE TABLE c.middle PARTITION OF c.top DEFAULT PARTITION BY LIST (id);
+	CREATE TABLE c.newcomer (id int); CREATE TABLE c.widened PARTITION OF wide FOR VALUES IN (10)});
+$session = hold('LOCK c.top, wide');
+is( call_during(
+		q{'{c.top, c.widened}'}, q{
+		ALTER TABLE c.middle ATTACH PARTITION c.newcomer DEFAULT;
+		ALTER TABLE wide DETACH PARTITION c.widened;
+		ALTER TABLE wide ATTACH PARTITION c.widened FOR VALUES IN (10, 11)})
+	  . ' '
+	  . relations('c'),
+	'0 c.top:changed c.widened:changed middle newcomer top widened',
+	'so are a table that gains a partition, and a partition that gets other bounds');
+
 is( sql($node, q{
 		SET lock_timeout = '7s';
 		DO $$ DECLARE n bigint; r jsonb; BEGIN
