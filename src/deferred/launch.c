@@ -81,22 +81,25 @@ launch_shmem_init(void)
  * A worker must be told the very file that was preloaded: another copy of the
  * library has no shared memory.  Returns false if its path does not fit, for
  * which older servers have room for 95 bytes.
+ *
+ * Shorten it with "$libdir" only then.  From 18 on, where any path fits,
+ * load_external_function() takes that to mean a search of dynamic_library_path.
  */
 static bool
 describe_worker(WorkerKind kind, BackgroundWorker *worker)
 {
+	const size_t room = sizeof(worker->bgw_library_name);
 	const char *folder = "";
 	const char *path = fastdrop_library_path;
 
-	if (path_is_prefix_of_path(pkglib_path, path))
+	if (strlen(path) >= room && path_is_prefix_of_path(pkglib_path, path))
 	{
 		folder = "$libdir";
 		path += strlen(pkglib_path);
 	}
 	*worker = descriptions[kind];
 	worker->bgw_restart_time = RESTART_SECONDS;
-	return snprintf(worker->bgw_library_name, sizeof(worker->bgw_library_name), "%s%s", folder,
-					path) < (int) sizeof(worker->bgw_library_name);
+	return snprintf(worker->bgw_library_name, room, "%s%s", folder, path) < (int) room;
 }
 
 void

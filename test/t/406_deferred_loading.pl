@@ -58,6 +58,14 @@ is( counts_of_a_drop(),
 	: "$in_place (the library's path is too long for a background worker)",
 	'a long path is never cut short');
 
+# From 18 on, the server looks for a worker's "$libdir/name" along the search path.
+sql($node, qq{UPDATE pg_proc SET probin = '$installed/pg_fastdrop' WHERE probin LIKE '%pg_fastdrop'});
+$node->append_conf('postgresql.conf',
+	    q{shared_preload_libraries = '$libdir/pg_fastdrop, $libdir/fastdrop_test'} . "\n"
+	  . q{dynamic_library_path = '} . $node->data_dir . q{/copy:$libdir'});
+$node->restart;
+is(counts_of_a_drop(), $deferred, 'another copy comes first on the search path');
+
 $node->append_conf('postgresql.conf',
 	"shared_preload_libraries = './copy/pg_fastdrop'\n"
 	  . "fastdrop.defer_threshold = 0\nmax_worker_processes = 0");
