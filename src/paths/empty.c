@@ -132,12 +132,12 @@ horizons_lag(Relation heap)
  * a transaction by itself and asked not to wait: the flush would be most of its cost.
  */
 static void
-commit_as_if_replaced(Relation rel)
+commit_as_if_replaced(const FormData_pg_class *form)
 {
 	bool is_alone = !IsTransactionBlock() && ActivePortal != NULL &&
 					ActivePortal->commandTag == CMDTAG_TRUNCATE_TABLE;
 
-	if (!RelationUsesLocalBuffers(rel) &&
+	if (form->relpersistence != RELPERSISTENCE_TEMP &&
 		!(is_alone && synchronous_commit == SYNCHRONOUS_COMMIT_OFF))
 		ForceSyncCommit();
 }
@@ -152,7 +152,7 @@ act_as_if_renewed(Relation table, const List *parts)
 	/* Even a table that holds nothing can have been read. */
 	CheckTableForSerializableConflictIn(table);
 	(void) GetCurrentTransactionId();
-	commit_as_if_replaced(table);
+	commit_as_if_replaced(table->rd_rel);
 	kept_remember(table);
 
 	foreach(cell, parts)
@@ -232,6 +232,21 @@ empty_keep_table(Relation table, bool in_place, Tally *tally)
 	return doubt == NULL;
 }
 
+/* A new file comes with a new pg_class row, so most sequences need not be opened to tell. */
+static bool
+sequence_has_new_file(HeapTuple row)
+{
+	Relation sequence;
+	bool is_new;
+
+	if (!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)))
+		return false;
+	sequence = relation_open(((Form_pg_class) GETSTRUCT(row))->oid, NoLock);
+	is_new = has_new_file(sequence);
+	relation_close(sequence, NoLock);
+	return is_new;
+}
+
 /*
  * Restart a sequence by leaving it as it is, or return false.  A rollback must
  * undo the nextval() calls that follow, so its file must be new already, or
@@ -240,17 +255,23 @@ empty_keep_table(Relation table, bool in_place, Tally *tally)
 bool
 empty_keep_sequence(Oid relid, Tally *tally)
 {
-	Relation sequence = relation_open(relid, NoLock);
-	bool is_new = has_new_file(sequence);
-	bool keep = (is_new || run_is_open()) && vacant_sequence(sequence);
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	const FormData_pg_class *form;
+	bool is_new;
+	bool keep;
 
+	if (!HeapTupleIsValid(row))
+		return false;
+	form = (Form_pg_class) GETSTRUCT(row);
+	is_new = sequence_has_new_file(row);
+	keep = (is_new || run_is_open()) && vacant_sequence(form);
 	if (keep)
 	{
-		commit_as_if_replaced(sequence);
+		commit_as_if_replaced(form);
 		if (!is_new)
 			run_put_off_restart(relid);
 		tally->counts.relations++;
 	}
-	relation_close(sequence, NoLock);
+	ReleaseSysCache(row);
 	return keep;
 }

@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/relation.h"
 #include "access/table.h"
 #include "catalog/catalog.h"
 #include "catalog/dependency.h"
@@ -21,6 +20,7 @@
 #include "catalog/objectaddress.h"
 #include "catalog/pg_inherits.h"
 #include "foreign/fdwapi.h"
+#include "utils/lsyscache.h"
 
 #include "compat/truncate.h"
 #include "paths/truncate_targets.h"
@@ -221,12 +221,14 @@ truncate_targets_lock_sequences(const TruncateTargets *targets)
 
 		foreach(cell, owned)
 		{
-			Relation sequence = relation_open(lfirst_oid(cell), AccessExclusiveLock);
+			Oid relid = lfirst_oid(cell);
 
-			if (!compat_owns_relation(lfirst_oid(cell)))
-				aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_SEQUENCE,
-							   RelationGetRelationName(sequence));
-			relation_close(sequence, NoLock);
+			/* As relation_open(), without the relcache entry that a kept sequence never needs. */
+			LockRelationOid(relid, AccessExclusiveLock);
+			if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
+				elog(ERROR, "could not open relation with OID %u", relid);
+			if (!compat_owns_relation(relid))
+				aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_SEQUENCE, get_rel_name(relid));
 		}
 		sequences = list_concat(sequences, owned);
 		list_free(owned);

@@ -19,6 +19,7 @@
 #include "access/ginblock.h"
 #include "access/gist_private.h"
 #include "access/nbtree.h"
+#include "access/relation.h"
 #include "access/spgist_private.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_sequence.h"
@@ -145,12 +146,10 @@ vacant_btree(Relation index)
 	return true;
 }
 
-/* Copy a page as the pool has it, which may be newer than the file. */
+/* Copy a page as the pool has it, which may be newer than the file, and let it go. */
 static void
-read_current_page(Relation rel, ForkNumber fork, BlockNumber block, PGAlignedBlock *copy)
+take_copy(Buffer buffer, PGAlignedBlock *copy)
 {
-	Buffer buffer = ReadBufferExtended(rel, fork, block, RBM_NORMAL, NULL);
-
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	memcpy(copy->data, BufferGetPage(buffer), BLCKSZ);
 	UnlockReleaseBuffer(buffer);
@@ -169,7 +168,7 @@ roots_are_empty(Relation index, const EmptyIndex *shape)
 	{
 		Page page = pages[block].data;
 
-		read_current_page(index, MAIN_FORKNUM, block, &pages[block]);
+		take_copy(ReadBuffer(index, block), &pages[block]);
 		if (PageIsNew(page) || (block >= shape->first_root && !PageIsEmpty(page)))
 			return false;
 	}
@@ -198,16 +197,32 @@ vacant_index(Relation index, BlockNumber *nblocks)
 	return false;
 }
 
+/* Each restart discards a sequence's relcache entry, which costs more to build than this read. */
+static Buffer
+read_sequence(const FormData_pg_class *sequence, ForkNumber fork)
+{
+	Relation rel;
+	Buffer buffer;
+
+	if (sequence->relpersistence != RELPERSISTENCE_TEMP)
+		return ReadBufferWithoutRelcache(files_locator(sequence), fork, 0, RBM_NORMAL, NULL,
+										 sequence->relpersistence == RELPERSISTENCE_PERMANENT);
+	rel = relation_open(sequence->oid, NoLock);
+	buffer = ReadBufferExtended(rel, fork, 0, RBM_NORMAL, NULL);
+	relation_close(rel, NoLock);
+	return buffer;
+}
+
 /* Unlike a table, a sequence is read by the server's TRUNCATE too, and damage is an error there. */
 static bool
-sequence_is_at(Relation sequence, ForkNumber fork, int64 start)
+sequence_is_at(const FormData_pg_class *sequence, ForkNumber fork, int64 start)
 {
 	PGAlignedBlock copy;
 	Page page = copy.data;
 	HeapTupleHeader tuple;
 	const FormData_pg_sequence_data *state;
 
-	read_current_page(sequence, fork, 0, &copy);
+	take_copy(read_sequence(sequence, fork), &copy);
 	if (PageGetMaxOffsetNumber(page) != FirstOffsetNumber)
 		return false;
 	tuple = (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, FirstOffsetNumber));
@@ -220,9 +235,9 @@ sequence_is_at(Relation sequence, ForkNumber fork, int64 start)
  * in batches never is: only a new file makes the sessions forget theirs.
  */
 bool
-vacant_sequence(Relation sequence)
+vacant_sequence(const FormData_pg_class *sequence)
 {
-	HeapTuple tuple = SearchSysCache1(SEQRELID, ObjectIdGetDatum(RelationGetRelid(sequence)));
+	HeapTuple tuple = SearchSysCache1(SEQRELID, ObjectIdGetDatum(sequence->oid));
 	int64 start;
 	int64 batch;
 
@@ -233,6 +248,6 @@ vacant_sequence(Relation sequence)
 	ReleaseSysCache(tuple);
 
 	return batch == 1 && sequence_is_at(sequence, MAIN_FORKNUM, start) &&
-		   (sequence->rd_rel->relpersistence != RELPERSISTENCE_UNLOGGED ||
+		   (sequence->relpersistence != RELPERSISTENCE_UNLOGGED ||
 			sequence_is_at(sequence, INIT_FORKNUM, start));
 }

@@ -314,6 +314,11 @@ check('untouched sequences', { skipped => 4, relations => 20 }, q{
 	BEGIN; TRUNCATE t RESTART IDENTITY; TRUNCATE u RESTART IDENTITY; COMMIT;
 	SELECT nextval('t_id_seq'), nextval('u_id_seq')});
 
+check('a temporary sequence', { skipped => 2, relations => 5 }, q{
+	CREATE TEMP TABLE private (id serial PRIMARY KEY);
+	TRUNCATE private RESTART IDENTITY; SELECT nextval('private_id_seq');
+	TRUNCATE private RESTART IDENTITY; SELECT nextval('private_id_seq')});
+
 check('used sequences', { skipped => 3, relations => 12 }, q{
 	SELECT nextval('t_id_seq'); TRUNCATE t RESTART IDENTITY; TABLE t_id_seq;
 	SELECT setval('t_id_seq', 9, false); TRUNCATE t RESTART IDENTITY; TABLE t_id_seq;
