@@ -132,14 +132,14 @@ compat_old_snapshots_need_pages(void)
 #endif
 }
 
-/* Version 15 keeps to itself whether a vacuum fell back on the failsafe. */
-#define FAILSAFE_IS_HIDDEN (PG_VERSION_NUM < 160000)
-
-/* Did the vacuum that just ended?  The arguments are the table's from before it. */
+/*
+ * Did the vacuum that just ended fall back on the failsafe?  Version 15 keeps
+ * that to itself.  The arguments are the table's from before the vacuum.
+ */
 static inline bool
 compat_failsafe_was_used(TransactionId relfrozenxid, MultiXactId relminmxid)
 {
-#if FAILSAFE_IS_HIDDEN
+#if PG_VERSION_NUM < 160000
 	return TransactionIdIsNormal(relfrozenxid) && MultiXactIdIsValid(relminmxid) &&
 		   vacuum_xid_failsafe_check(relfrozenxid, relminmxid);
 #else

@@ -51,7 +51,7 @@ mask_every_reading(const char *text, size_t length)
 		if (OidIsValid(schema) &&
 			target_describe(get_relname_relid(pnstrdup(text + dot + 1, length - dot - 1), schema),
 							&target))
-			ahead_prepare(&target, true);
+			ahead_prepare(&target, true, SKIP_VISIBLE);
 	}
 }
 

@@ -37,6 +37,7 @@ target_describe(Oid relid, Target *target)
 		.other_temp = form->relpersistence == RELPERSISTENCE_TEMP &&
 					  !isTempOrTempToastNamespace(form->relnamespace),
 		.foreign_am = RELKIND_HAS_TABLE_AM(form->relkind) && form->relam != HEAP_TABLE_AM_OID,
+		.visible_pages = form->relallvisible,
 		.frozen_xid = form->relfrozenxid,
 		.min_multixact = form->relminmxid,
 	};

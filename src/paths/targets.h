@@ -14,9 +14,10 @@ typedef struct Target
 	Oid toast;
 	NameData name;
 	char relkind;
-	bool permitted;	 /* may the current user vacuum it? */
-	bool other_temp; /* is it another session's temporary table? */
-	bool foreign_am; /* has it storage that is not a plain heap? */
+	bool permitted;		 /* may the current user vacuum it? */
+	bool other_temp;	 /* is it another session's temporary table? */
+	bool foreign_am;	 /* has it storage that is not a plain heap? */
+	int32 visible_pages; /* as last counted */
 	TransactionId frozen_xid;
 	MultiXactId min_multixact;
 } Target;

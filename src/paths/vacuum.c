@@ -71,17 +71,23 @@ read_option(const VacuumStmt *stmt, const char *name, bool value)
 	return value;
 }
 
+static Skipping
+skipping_of(const VacuumStmt *stmt)
+{
+	if (read_option(stmt, "disable_page_skipping", false))
+		return SKIP_NOTHING;
+	return read_option(stmt, "freeze", false) ? SKIP_FROZEN : SKIP_VISIBLE;
+}
+
 static void
 look_ahead(const Vacuum *vacuum)
 {
 	/* An explicit TRUNCATE overrides a mask. */
 	bool mask = !vacuum->rules.option_added && !vacuum->rules.forced;
-	List *relids;
+	Skipping skipping = skipping_of(vacuum->stmt);
+	List *relids = targets_of_vacuum(vacuum->stmt);
 	ListCell *cell;
 
-	if (!mask && !FAILSAFE_IS_HIDDEN)
-		return;
-	relids = targets_of_vacuum(vacuum->stmt);
 	foreach(cell, relids)
 	{
 		Target table;
@@ -89,9 +95,9 @@ look_ahead(const Vacuum *vacuum)
 
 		if (!target_describe(lfirst_oid(cell), &table) || !table.permitted)
 			continue;
-		ahead_prepare(&table, mask);
+		ahead_prepare(&table, mask, skipping);
 		if (target_describe(table.toast, &toast))
-			ahead_prepare(&toast, mask);
+			ahead_prepare(&toast, mask, skipping);
 	}
 }
 

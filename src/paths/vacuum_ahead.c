@@ -9,6 +9,7 @@
  *
  * We also note the heap's age, which is gone once it has been vacuumed, and from
  * which alone we can tell on version 15 whether the failsafe forbade truncation.
+ * Likewise we note which pages the vacuum will skip; see skips.c.
  */
 #include "postgres.h"
 
@@ -35,6 +36,7 @@ typedef struct Expected
 	Oid relid; /* the key */
 	TransactionId frozen_xid;
 	MultiXactId min_multixact;
+	BlockNumber skipped_to;
 	bool masked;
 	Relation nailed; /* its entry, if that is one which the cache never rebuilds */
 } Expected;
@@ -83,7 +85,7 @@ take_mask_off(Relation rel)
 
 /* Waits for nothing: whoever keeps even readers out will have the entry rebuilt anyway. */
 static void
-mask_heap(Expected *heap)
+visit_heap(Expected *heap, bool mask, Skipping skipping)
 {
 	Relation rel;
 
@@ -92,7 +94,9 @@ mask_heap(Expected *heap)
 	rel = try_relation_open(heap->relid, NoLock);
 	if (rel != NULL)
 	{
-		if (is_plain_heap(rel) && compat_vacuum_truncates(rel))
+		if (is_plain_heap(rel))
+			heap->skipped_to = skips_forecast(rel, skipping);
+		if (mask && is_plain_heap(rel) && compat_vacuum_truncates(rel))
 		{
 			heap->masked = true;
 			heap->nailed = rel->rd_isnailed ? rel : NULL;
@@ -101,7 +105,8 @@ mask_heap(Expected *heap)
 		relation_close(rel, NoLock);
 	}
 	UnlockRelationOid(heap->relid, AccessShareLock);
-	probe("vacuum-after-mask");
+	if (mask)
+		probe("vacuum-after-mask");
 }
 
 static Expected *
@@ -112,7 +117,7 @@ find_expected(Oid relid)
 
 /* Note a relation that the server may be about to vacuum, and mask it if asked to. */
 void
-ahead_prepare(const Target *target, bool mask)
+ahead_prepare(const Target *target, bool mask, Skipping skipping)
 {
 	Expected *heap;
 
@@ -130,8 +135,10 @@ ahead_prepare(const Target *target, bool mask)
 	*heap = (Expected){.relid = target->relid,
 					   .frozen_xid = target->frozen_xid,
 					   .min_multixact = target->min_multixact};
-	if (mask)
-		mask_heap(heap);
+	if (target->visible_pages < SHORTEST_SKIP)
+		skipping = SKIP_NOTHING;
+	if (mask || skipping != SKIP_NOTHING)
+		visit_heap(heap, mask, skipping);
 }
 
 /* Give a heap that has been vacuumed its own options back. */
@@ -146,7 +153,16 @@ ahead_unmask(Relation rel)
 	return take_mask_off(rel) ? MASK_HELD : MASK_LOST;
 }
 
-/* Call this once for a heap that has been vacuumed, after ahead_unmask().  It forgets the heap. */
+/* What skips_forecast() said of a heap before its vacuum, or 0. */
+BlockNumber
+ahead_skipped_to(Relation rel)
+{
+	const Expected *heap = find_expected(RelationGetRelid(rel));
+
+	return heap != NULL ? heap->skipped_to : 0;
+}
+
+/* Call this once for a heap that has been vacuumed, after the two above.  It forgets the heap. */
 bool
 ahead_failsafe_was_used(Relation rel)
 {

@@ -8,6 +8,7 @@
 #include "utils/relcache.h"
 
 #include "paths/targets.h"
+#include "trim/skips.h"
 
 typedef enum MaskFate
 {
@@ -16,8 +17,9 @@ typedef enum MaskFate
 	MASK_LOST  /* the cache entry was rebuilt, at a time that we do not know */
 } MaskFate;
 
-extern void ahead_prepare(const Target *target, bool mask);
+extern void ahead_prepare(const Target *target, bool mask, Skipping skipping);
 extern MaskFate ahead_unmask(Relation rel);
+extern BlockNumber ahead_skipped_to(Relation rel);
 extern bool ahead_failsafe_was_used(Relation rel);
 extern void ahead_forget_all(void);
 

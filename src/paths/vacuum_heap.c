@@ -81,6 +81,7 @@ vacuum_heap_trim(Relation rel, const VacuumRules *rules, TrimResult *result)
 	}
 
 	mask = ahead_unmask(rel);
+	options.skipped_to = ahead_skipped_to(rel);
 	if (ahead_failsafe_was_used(rel) || !(rules->forced || compat_vacuum_truncates(rel)))
 		return false;
 	doubt = find_doubt(rules, mask);

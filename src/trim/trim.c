@@ -27,12 +27,9 @@
 #include "compat/process.h"
 #include "probe.h"
 #include "trim/locks.h"
+#include "trim/skips.h"
 #include "trim/tail.h"
 #include "trim/trim.h"
-
-/* The thresholds of should_attempt_truncation(): so many pages, or this fraction of the table. */
-#define WORTHWHILE_PAGES 1000
-#define WORTHWHILE_FRACTION 16
 
 /* We give up on a lock when lazy_truncate_heap() would, but look for a gap more often. */
 #define LOCK_PATIENCE_MS 5000
@@ -355,8 +352,9 @@ tail_is_worthwhile(const Trim *trim)
 {
 	BlockNumber pages = tail_length(&trim->tail);
 
-	return pages > 0 && (!trim->options->in_vacuum || pages >= WORTHWHILE_PAGES ||
-						 pages >= trim->tail.scanned_end / WORTHWHILE_FRACTION);
+	return pages > 0 &&
+		   (!trim->options->in_vacuum || trim->tail.start <= trim->options->skipped_to ||
+			pages >= skips_worthwhile_pages(trim->tail.scanned_end));
 }
 
 static void

@@ -14,6 +14,7 @@ typedef struct TrimOptions
 
 	/* Does the trim end a vacuum?  Then it keeps to VACUUM's thresholds and cost balance. */
 	bool in_vacuum;
+	BlockNumber skipped_to; /* what skips_forecast() said before that vacuum, or 0 */
 } TrimOptions;
 
 typedef struct TrimResult

@@ -189,6 +189,18 @@ compare(
 # Thresholds: a sixteenth of the table, or 1000 pages.
 compare('VACUUM under, over', 'over', setup => [ q{CALL make('under', 61, 3)}, q{CALL make('over', 60, 4)} ]);
 
+# A shorter tail goes too if the vacuum skips the last rows, which takes a run of 32 all-visible pages.
+my @short = (q{CALL make('short', 61, 3)}, 'VACUUM (TRUNCATE false) short');
+compare('VACUUM short', 'short', setup => \@short);
+compare('VACUUM (DISABLE_PAGE_SKIPPING) short', '', setup => \@short);
+compare('VACUUM (FREEZE) short', '', setup => [ @short, 'SELECT FROM short WHERE id = 61 FOR UPDATE' ]);
+for ([ 31, 'short' ], [ 32, '' ], [ 61, '' ])
+{
+	my ($id, $expected) = @$_;
+
+	compare('VACUUM short', $expected, setup => [ @short, "BEGIN; DELETE FROM short WHERE id = $id; ROLLBACK" ]);
+}
+
 # Here a sixteenth is more than 1000 pages.
 for my $tail (999, 1000)
 {

@@ -59,6 +59,10 @@ is_deeply(
 	'it logs for the tables that autovacuum logs for');
 like($log, qr/automatic trim of table "postgres.public.toasted"/, 'which are some');
 
+# A short tail goes once a vacuum skips the last rows.
+sql($node, q{CALL make('fresh', 61, 3); CALL make('settled', 61, 3); VACUUM (TRUNCATE false) settled});
+is(autovacuum('fresh', 'settled'), '64|61', 'autovacuum cuts a short tail when the server would');
+
 # A nailed and a shared catalog.
 my $sizes = q{SELECT pages('pg_proc'), pages('pg_authid')};
 my $before = sql($node, $sizes);

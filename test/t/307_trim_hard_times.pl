@@ -112,7 +112,7 @@ $node->stop;
 $_->() for @damage;
 $node->start;
 reset_stats($node);
-unlike(run_sql($node, 'VACUUM below, short'), qr/ERROR/, 'VACUUM does not fail');
+unlike(run_sql($node, 'VACUUM (FREEZE) below, short'), qr/ERROR/, 'VACUUM does not fail');
 is(sql($node, q{SELECT pages('below'), pages('short')}), '100|1040', 'and trims what it should');
 is(path_stats($node, 'trim')->{last_fallback_reason}, 'a page near the end of a table is damaged', 'the other is counted');
 like(run_sql($node, q{CALL fastdrop.trim('short')}), qr/ERROR:  invalid page in block 1020/, 'a trim that needs the page fails');
