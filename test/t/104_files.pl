@@ -133,7 +133,7 @@ SKIP:
 # A truncated table's file number is no OID, so a temporary table can take it.
 sub collide
 {
-	make_table($node, 't', rows => 0);
+	make_table($node, 't');
 	sql($node, 'TRUNCATE t; INSERT INTO t SELECT generate_series(1, 1000)');
 	reset_stats($node);
 	my $session = $node->background_psql('postgres');

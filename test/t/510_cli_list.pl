@@ -60,7 +60,7 @@ for my $case (
 	[ 'line 1: w."a is not a table name', qq{w."a\n} ],
 	[ 'line 2: w.v is not a table', "w.a\nw.v\n" ],
 	[ 'line 1: pg_catalog.pg_class belongs to the system', "pg_class\n" ],
-	[ 'line 2: invalid UTF-8', "w.a\ncaf\xe9\n" ],
+	[ 'line 2: invalid UTF-8', "w.a\ncaf\xe9\nw.b\n" ],
 	[ 'line 2: invalid UTF-16LE', encode('UTF-16LE', "w.a\n") . "\x00\xdcw\x00" ],
 	[ 'line 1: found a zero byte', encode('UTF-32LE', "w.a\n") ],
 	[ 'line 2: the file ends in the middle', encode('UTF-16LE', "w.a\n") . 'w' ],
