@@ -19,14 +19,14 @@
  * "tree" is table $1 and all below it, with leftovers where they used to be.
  * "above" holds the tables that would take one along.
  */
-#define SQL_TREE                                                                                               \
-	"WITH RECURSIVE leftover AS MATERIALIZED" SQL_LEFTOVERS                                                    \
-	", tree (oid, parent, bound, above) AS ("                                                                  \
-	" SELECT $1::oid, 0::oid, NULL::text COLLATE \"C\", '{}'::oid[] UNION ALL"                                 \
-	" SELECT child.oid, tree.oid, child.bound, CASE WHEN attached THEN above || tree.oid ELSE '{}' END"        \
-	" FROM tree, LATERAL (SELECT c.oid, pg_get_expr(relpartbound, 0) COLLATE \"C\" AS bound, true AS attached" \
-	"  FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE inhparent = tree.oid"                        \
-	"  UNION ALL SELECT oid, bound, false FROM leftover"                                                       \
+#define SQL_TREE                                                                                                   \
+	"WITH RECURSIVE leftover AS MATERIALIZED" SQL_LEFTOVERS                                                        \
+	", tree (oid, parent, depth, bound, above) AS ("                                                               \
+	" SELECT $1::oid, 0::oid, 0, NULL::text COLLATE \"C\", '{}'::oid[] UNION ALL"                                  \
+	" SELECT child.oid, tree.oid, depth + 1, child.bound, CASE WHEN attached THEN above || tree.oid ELSE '{}' END" \
+	" FROM tree, LATERAL (SELECT c.oid, pg_get_expr(relpartbound, 0) COLLATE \"C\" AS bound, true AS attached"     \
+	"  FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE inhparent = tree.oid"                            \
+	"  UNION ALL SELECT oid, bound, false FROM leftover"                                                           \
 	"  WHERE leftover.parent = tree.oid::int8 AND oid <> $1) child) "
 
 /* A row for each partitioned table in the tree, parents first. */
@@ -42,7 +42,7 @@ static const char levels_sql[] = SQL_TREE
 	"FROM tree JOIN pg_partitioned_table ON partrelid = tree.oid"
 	" JOIN pg_opclass opc ON opc.oid = partclass[0] JOIN pg_type t ON t.oid = opcintype"
 	" LEFT JOIN pg_attribute ON attrelid = partrelid AND attnum = partattrs[0] "
-	"ORDER BY cardinality(above), tree.oid";
+	"ORDER BY depth, tree.oid";
 
 enum LevelColumn
 {
@@ -167,6 +167,20 @@ find_key(const PGresult *levels, const char *table)
 	return key;
 }
 
+/* The server reads "6m" as minutes, which would take nearly all from one who meant months. */
+static void
+refuse_bare_m(PGconn *conn, const char *interval)
+{
+	/* After hours, or in the ISO 8601 form, it is in no doubt. */
+	PGresult *result = run_query(
+		conn, "SELECT $1::text COLLATE \"C\" ~* '^[^hp]*[0-9.] *m(?![a-z])'", PARAMS(interval));
+
+	if (field_bool(result, 0, 0))
+		pg_fatal("--older-than \"%s\" is ambiguous; write \"months\" or \"minutes\"",
+				 printable(interval));
+	PQclear(result);
+}
+
 /* Returns the point as a value of "type", for the caller to free. */
 static char *
 read_point(PGconn *conn, const char *type)
@@ -191,6 +205,8 @@ read_point(PGconn *conn, const char *type)
 	if (options.older_than != NULL && value[strspn(value, " +.0123456789")] == '\0' &&
 		strtod(value, NULL) != 0)
 		pg_fatal("--older-than \"%s\" needs a unit, as in \"30 days\"", value);
+	if (options.older_than != NULL)
+		refuse_bare_m(conn, value);
 	point = pg_strdup(PQgetvalue(result, 0, 0));
 	PQclear(result);
 	pg_free(sql);

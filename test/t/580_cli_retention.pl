@@ -66,7 +66,7 @@ for my $type (qw(date timestamp timestamptz))
 	sql($node, "CREATE TABLE ${type}s (k $type) PARTITION BY RANGE (k);"
 		  . ranges("${type}s", map { "current_date - $_" } 90, 60, 33, 27, 0));
 	is(chosen("${type}s", '--older-than', $_), "${type}s_1 ${type}s_2", "--older-than $_ on $type")
-	  for '30 days', '30d';
+	  for '30 days', '30d', '1mon', 'P1M', '720h30m';
 }
 
 sql($node, q{
@@ -98,6 +98,7 @@ for my $case (
 	[ 'invalid value for --older-than', qw(z --older-than soon) ],
 	[ 'is negative', qw(z --older-than), '30 days ago' ],
 	[ 'needs a unit', qw(z --older-than 30) ],
+	[ 'is ambiguous', qw(z --older-than 6M) ],
 	[ 'not a partitioned table', qw(n_1 --before 1) ],
 	[ 'table absent does not exist', qw(absent --before 1) ],
 	[ 'needs either', 'n' ],
@@ -118,5 +119,15 @@ for my $turn ('the old partitions go', 'a night with nothing to do is quiet')
 	is("$run->{exit}$run->{out}$run->{err} " . sql($node, q{SELECT string_agg(relid::text, ' ' ORDER BY relid::text) FROM pg_partition_tree('y')}),
 		'0 y y23 y23_2 y23_rest y24 y24_1 y24_2', $turn);
 }
+
+# The bounds change while the program waits for the parent.
+my $session = hold('LOCK f');
+my $waiting = start_program(qw(drop --yes --no-detach --lock-timeout 3min --retry-time 3min --partitions-of f --before 2));
+wait_for_lock();
+$session->query_safe(q{
+	ALTER TABLE f DETACH PARTITION f_1; DROP TABLE f_2;
+	ALTER TABLE f ATTACH PARTITION f_1 FOR VALUES FROM (0) TO (100); INSERT INTO f VALUES (99)});
+release($session);
+is(finish_program($waiting)->{exit} . ' ' . sql($node, 'TABLE f'), '2 99.0', 'a partition that gets other bounds stays');
 
 done_testing();

@@ -108,4 +108,15 @@ is(drop_tables(@by_bound)->{json}{counts}{dropped}, 0, 'renaming it saves it');
 sql($node, 'ALTER TABLE s.saved RENAME TO old');
 is(drop_tables(@by_query)->{exit} . relations('s'), '0new p', 'the same --query finds it again');
 
+# A leftover that is older than its parent, and has a key of its own.
+sql($node, q{
+	DROP TABLE s.p;
+	CREATE TABLE s.old (k date, id int) PARTITION BY RANGE (id);
+	CREATE TABLE s.old_rest PARTITION OF s.old DEFAULT;
+	CREATE TABLE s.p (k date, id int) PARTITION BY RANGE (k);
+	ALTER TABLE s.p ATTACH PARTITION s.old FOR VALUES FROM (MINVALUE) TO ('2024-02-01')});
+kill_at('ddl_command_start', 'DROP TABLE', @by_bound);
+is(state_of_old() . ' ' . program(qw(drop --yes -q), @by_bound)->{exit} . relations('s'),
+	'detached 0p', 'a partitioned leftover is judged by the key of its former parent');
+
 done_testing();

@@ -143,11 +143,12 @@ typedef struct Plan
 
 /*
  * A subquery of one row that changes when a relation is attached or detached,
- * begins to be detached, or gains or loses a parent.
+ * begins to be detached, gets other bounds, or gains or loses a parent.
  */
-#define SQL_PARENTS(oid)                                                                                           \
-	" (SELECT coalesce(sum(inhparent::int8), 0) AS parents, coalesce(bool_or(inhdetachpending), false) AS pending" \
-	" FROM pg_inherits WHERE inhrelid = " oid ") "
+#define SQL_PARENTS(oid)                                                                                                      \
+	" (SELECT coalesce(sum(inhparent::int8 + coalesce(hashtext(relpartbound::text COLLATE \"C\") & 2147483647, 0))::int8, 0)" \
+	" AS parents, coalesce(bool_or(inhdetachpending), false) AS pending"                                                      \
+	" FROM pg_inherits JOIN pg_class heir ON heir.oid = inhrelid WHERE inhrelid = " oid ") "
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first argument declares a variable */
 #define foreach_item(item, plan)                                                                   \
