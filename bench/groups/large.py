@@ -14,7 +14,7 @@ from ..harness.server import size_text
 from .overhead import prepare_pgbench
 from .written import empty_table, give_blocks, take_back, threshold
 
-SAMPLES = 5
+SAMPLES = 2  # in each of the three runs that are published
 
 
 class Drop(NamedTuple):

@@ -128,7 +128,7 @@ def standby_pause(lab: Lab) -> Iterator[Line]:
         uncached = f"{size_text(huge)}, not cached"
         sides = {stock.heading: (stock, large, True), ours.heading: (ours, large, True),
                  uncached: (ours, huge, False)}
-        series = lab.alternate(sides, lambda side: pause_for_drop(lab, primary, *side), 5)
+        series = lab.alternate(sides, lambda side: pause_for_drop(lab, primary, *side), 2)
     path = ours.path_report("deferred")
     yield Line(f"A standby's pause in replay for a cached {size_text(large)} table", "ms",
                {standby.heading: series[standby.heading] for standby in standbys},
