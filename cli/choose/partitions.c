@@ -2,8 +2,8 @@
  * partitions.c
  *		Chooses the range partitions that lie wholly before a point.
  *
- * Only bounds are looked at, never names or rows, and the server compares them,
- * in the key's own type and collation.  A tree may be partitioned by several
+ * Partitions are judged by their bounds, never by names, and the server compares
+ * them in the key's own type and collation.  A tree may be partitioned by several
  * keys.  The point applies to the topmost range key, or with --older-than to the
  * topmost that holds a time, and to every level that has that same key.  Of a key
  * with several columns it applies to the first.
@@ -14,6 +14,7 @@
 #include "choose/ways.h"
 #include "common/session.h"
 #include "common/text.h"
+#include "common/warnings.h"
 
 /*
  * "tree" is table $1 and all below it, with leftovers where they used to be.
@@ -66,7 +67,8 @@ enum LevelColumn
 
 /*
  * The partitions of levels $3 that end by point $2.  A default partition does not
- * match the pattern.  Takes the type, the collation, and the operator twice.
+ * match the pattern.  The second column tells a leftover.
+ * Takes the type, the collation, and the operator twice.
  */
 #define OLD_PARTITIONS_FORMAT                                                                            \
 	SQL_TREE                                                                                             \
@@ -77,7 +79,7 @@ enum LevelColumn
 	" aged AS (SELECT oid, above FROM (SELECT oid, above, ends_short, CAST(upper AS %s) %s AS upper,"    \
 	"  CAST($2::text AS %s) %s AS point FROM bounded) typed"                                             \
 	"  WHERE upper %s point OR (ends_short AND NOT point %s upper)) "                                    \
-	"SELECT oid FROM aged"                                                                               \
+	"SELECT oid, above = '{}' FROM aged"                                                                 \
 	" WHERE NOT above && ARRAY(SELECT oid FROM aged JOIN pg_partitioned_table ON partrelid = oid)"
 
 /* Returns the row of a table in SQL_CANDIDATES, or no row.  The name is read as in SQL. */
@@ -213,6 +215,53 @@ read_point(PGconn *conn, const char *type)
 	return point;
 }
 
+/*
+ * Nothing holds a leftover to the bound in its mark: it may have been attached
+ * again, or written to.  So its rows must agree.  A key that is an expression is
+ * not evaluated, since that would run the owner's code with our rights.
+ */
+static bool
+leftover_rows_are_old(PGconn *conn, const PGresult *levels, int key, const char *leftover,
+					  const char *point)
+{
+	static const char column_sql[] =
+		"SELECT" SQL_RELATION_NAME
+		", own.atttypid IS NOT DISTINCT FROM parent.atttypid" SQL_CANDIDATES_FROM
+		"JOIN pg_partitioned_table ON partrelid = $2"
+		" JOIN pg_attribute parent ON parent.attrelid = partrelid AND parent.attnum = partattrs[0]"
+		" LEFT JOIN pg_attribute own ON own.attrelid = c.oid AND own.attname = parent.attname "
+		"WHERE c.oid = $1 AND c.relkind <> 'f'";
+	PGresult *column =
+		run_query(conn, column_sql, PARAMS(leftover, PQgetvalue(levels, key, LEVEL_OID)));
+	const char *doubt = NULL;
+
+	if (PQntuples(column) == 1 && !field_bool(column, 0, 1))
+		doubt = "it no longer has the key's column";
+	else if (PQntuples(column) == 1)
+	{
+		char *sql =
+			psprintf("SELECT FROM %s WHERE (%s %s %s CAST($1::text AS %s)) IS NOT TRUE LIMIT 1",
+					 PQgetvalue(column, 0, 0), PQgetvalue(levels, key, LEVEL_KEY),
+					 PQgetvalue(levels, key, LEVEL_COLLATE),
+					 PQgetvalue(levels, key, LEVEL_LESS_THAN), PQgetvalue(levels, key, LEVEL_TYPE));
+		PGresult *newer;
+
+		run_command(conn, "SAVEPOINT rows; SET LOCAL row_security = off");
+		newer = try_query(conn, sql, PARAMS(point));
+		if (!result_ok(newer))
+			doubt = result_message(conn, newer);
+		else if (PQntuples(newer) > 0)
+			doubt = "it holds newer rows";
+		run_command(conn, "ROLLBACK TO rows; RELEASE rows");
+		PQclear(newer);
+		pg_free(sql);
+	}
+	if (doubt != NULL)
+		warn_user("cannot go by the old bound of table %s: %s", PQgetvalue(column, 0, 0), doubt);
+	PQclear(column);
+	return doubt == NULL;
+}
+
 static void
 choose_below(PGconn *conn, Choice *choice, const char *oid, const char *table)
 {
@@ -235,7 +284,9 @@ choose_below(PGconn *conn, Choice *choice, const char *oid, const char *table)
 	literal = vector_literal(&parents);
 	old = run_query(conn, sql, PARAMS(oid, point, literal, BOUND_PATTERN));
 	for (int row = 0; row < PQntuples(old); row++)
-		vector_push(&choice->tables, field_int(old, row, 0));
+		if (!field_bool(old, row, 1) ||
+			leftover_rows_are_old(conn, levels, key, PQgetvalue(old, row, 0), point))
+			vector_push(&choice->tables, field_int(old, row, 0));
 	simple_string_list_append(&choice->notes, note);
 
 	PQclear(old);

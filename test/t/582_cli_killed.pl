@@ -103,6 +103,14 @@ kill_at('ddl_command_start', 'DROP TABLE', @by_query);
 my $run = program(qw(drop --yes -q --partitions-of s.p --before 2024-01-31));
 like($run->{err} . relations('s'), qr/earlier run detached table s.old .*\nnew old p/,
 	'a run that would not have chosen the table only warns');
+sql($node, q{
+	ALTER TABLE s.old DROP CONSTRAINT IF EXISTS old_k_check;
+	INSERT INTO s.old VALUES ('2024-01-15'), ('2024-02-01')});
+$run = program(qw(drop --yes -q), @by_bound);
+like($run->{err} . relations('s'), qr/old bound of table s.old: it holds newer rows.*\nnew old p/s,
+	'a row that its old bound would not have admitted saves it');
+sql($node, q{DELETE FROM s.old WHERE k = '2024-02-01'});
+is(drop_tables(@by_bound, '--dry-run')->{json}{objects}[0]{name}, 's.old', '... and an older one does not');
 sql($node, 'ALTER TABLE s.old RENAME TO saved');
 is(drop_tables(@by_bound)->{json}{counts}{dropped}, 0, 'renaming it saves it');
 sql($node, 'ALTER TABLE s.saved RENAME TO old');
