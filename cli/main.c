@@ -119,6 +119,19 @@ static const OptionSpec option_specs[] = {
 	{"measure", no_argument, OPT_MEASURE, STATUS},
 };
 
+/* Abbreviations that 1.0 accepted, and that the options since added would make ambiguous. */
+static const struct option old_abbreviations[] = {
+	{"b", required_argument, NULL, OPT_BATCH_SIZE},
+	{"l", required_argument, NULL, OPT_LOCK_TIMEOUT},
+	{"lo", required_argument, NULL, OPT_LOCK_TIMEOUT},
+	{"n", no_argument, NULL, 'w'},
+	{"no", no_argument, NULL, 'w'},
+	{"no-", no_argument, NULL, 'w'},
+	{"pa", no_argument, NULL, 'W'},
+	{"r", required_argument, NULL, OPT_RETRY_TIME},
+	{"re", required_argument, NULL, OPT_RETRY_TIME},
+};
+
 static const char help_text[] =
 	"pg_fastdrop drops or trims many tables on a live PostgreSQL server.\n"
 	"\n"
@@ -422,12 +435,13 @@ check_option_applies(const Command *command, int code)
 static void
 read_options(const Command *command, int argc, char *argv[])
 {
-	struct option long_options[lengthof(option_specs) + 1] = {0};
+	struct option long_options[lengthof(option_specs) + lengthof(old_abbreviations) + 1] = {0};
 	int code;
 
 	for (size_t i = 0; i < lengthof(option_specs); i++)
 		long_options[i] = (struct option){option_specs[i].name, option_specs[i].has_arg, NULL,
 										  option_specs[i].code};
+	memcpy(&long_options[lengthof(option_specs)], old_abbreviations, sizeof(old_abbreviations));
 	while ((code = getopt_long(argc, argv, "d:f:h:j:n:p:qt:T:U:vwW", long_options, NULL)) != -1)
 	{
 		check_option_applies(command, code);

@@ -91,4 +91,7 @@ SKIP:
 	like($run->{err}, qr/could not write to log file/, 'and says so');
 }
 
+is(program(qw(drop --dry-run -q --table nothing --lo 1s --re 1s --b 5 --no))->{exit},
+	0, 'the abbreviations that 1.0 accepted still work');
+
 done_testing();
