@@ -42,6 +42,14 @@
 #define compat_page_is_verified(page, block) PageIsVerified(page, block, 0, NULL)
 #endif
 
+#if PG_VERSION_NUM < 180000
+#define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count, bool once
+#define EXECUTOR_RUN_ARGUMENTS query, direction, count, once
+#else
+#define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
+#define EXECUTOR_RUN_ARGUMENTS query, direction, count
+#endif
+
 /* Build an index again in its emptied file, as RelationTruncateIndexes() does. */
 static inline void
 compat_rebuild_index(Relation heap, Relation index, IndexInfo *info)

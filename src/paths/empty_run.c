@@ -21,8 +21,8 @@
 #include "commands/sequence.h"
 #include "executor/executor.h"
 #include "utils/fmgroids.h"
-#include "utils/portal.h"
 
+#include "compat/truncate.h"
 #include "paths/drop.h"
 #include "paths/empty_kept.h"
 #include "paths/empty_run.h"
@@ -34,6 +34,7 @@ static Ledger sequences = {.entry_size = sizeof(Oid)};
 
 static bool watching = false;
 static ExecutorStart_hook_type prev_executor_start = NULL;
+static ExecutorRun_hook_type prev_executor_run = NULL;
 static object_access_hook_type prev_object_access = NULL;
 
 bool
@@ -83,6 +84,14 @@ executor_start(QueryDesc *query, int flags)
 	(prev_executor_start != NULL ? prev_executor_start : standard_ExecutorStart)(query, flags);
 }
 
+/* A portal may have been started before the run began. */
+static void
+executor_run(EXECUTOR_RUN_PARAMETERS)
+{
+	run_end();
+	(prev_executor_run != NULL ? prev_executor_run : standard_ExecutorRun)(EXECUTOR_RUN_ARGUMENTS);
+}
+
 /* The planner and the protocol's function calls reach a sequence without the executor. */
 static void
 object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
@@ -99,8 +108,7 @@ object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, 
 void
 run_begin(void)
 {
-	/* A portal that is already started would get past our hook. */
-	if (is_open || TransactionIdIsValid(GetTopTransactionIdIfAny()) || !ThereAreNoReadyPortals())
+	if (is_open || TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		return;
 
 	/* Only now, so that the queries of other sessions do not pay for the hooks. */
@@ -108,6 +116,8 @@ run_begin(void)
 	{
 		prev_executor_start = ExecutorStart_hook;
 		ExecutorStart_hook = executor_start;
+		prev_executor_run = ExecutorRun_hook;
+		ExecutorRun_hook = executor_run;
 		prev_object_access = object_access_hook;
 		object_access_hook = object_access;
 		watching = true;

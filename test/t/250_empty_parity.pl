@@ -328,6 +328,8 @@ my $restart = 'TRUNCATE t RESTART IDENTITY';
 my $advance = q{DECLARE n int; BEGIN n := nextval('t_id_seq')};
 check('a rollback undoes nextval()', { skipped => 8, errors => 2 }, qq{
 	BEGIN; $restart; SELECT nextval('t_id_seq'); ROLLBACK; TABLE t_id_seq;
+	BEGIN; DECLARE early CURSOR FOR SELECT 1; $restart; COMMIT;
+	BEGIN; DECLARE early CURSOR FOR SELECT nextval('t_id_seq'); $restart; FETCH early; ROLLBACK; TABLE t_id_seq;
 	BEGIN; $restart; $restart; DO \$\$ $advance; END \$\$; ROLLBACK; TABLE t_id_seq;
 	BEGIN; $restart; SAVEPOINT a; SELECT nextval('t_id_seq'); ROLLBACK TO a; TABLE t_id_seq;
 	ROLLBACK; TABLE t_id_seq;
