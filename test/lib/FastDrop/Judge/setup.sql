@@ -120,7 +120,9 @@ BEGIN
     -- Wait for whoever is changing the table before its parts are listed.
     PERFORM pg_relation_size(t);
     IF NOT catalog_is_current() THEN
-        RETURN NEXT format('size of %s: %s bytes', t, pg_total_relation_size(t));
+        -- A table that was dropped meanwhile prints as its OID.
+        RETURN NEXT format('size of %s: %s bytes', regexp_replace(t::text, '^\d+$', 'none'),
+                           pg_total_relation_size(t));
         RETURN;
     END IF;
     RETURN QUERY
