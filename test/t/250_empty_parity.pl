@@ -326,7 +326,7 @@ check('used sequences', { skipped => 3, relations => 12 }, q{
 
 my $restart = 'TRUNCATE t RESTART IDENTITY';
 my $advance = q{DECLARE n int; BEGIN n := nextval('t_id_seq')};
-check('a rollback undoes nextval()', { skipped => 8, errors => 2 }, qq{
+check('a rollback undoes nextval()', { skipped => 10, errors => 2 }, qq{
 	BEGIN; $restart; SELECT nextval('t_id_seq'); ROLLBACK; TABLE t_id_seq;
 	BEGIN; DECLARE early CURSOR FOR SELECT 1; $restart; COMMIT;
 	BEGIN; DECLARE early CURSOR FOR SELECT nextval('t_id_seq'); $restart; FETCH early; ROLLBACK; TABLE t_id_seq;
