@@ -58,7 +58,7 @@ sub _mask
 {
 	local $_ = shift;
 
-	s/\b(pg_(?:toast_)?temp|pg_toast)_\d+/$1/g;
+	s/\b(pg_(?:toast_)?temp|pg_toast|RI_ConstraintTrigger_[ac])_\d+/$1/g;
 	s{"(?:base|pg_tblspc)/[^"]*"}{"file"}g;
 	s/\b(OID|database|relation|transaction|pivot|toast value|process) \d+/$1 N/gi;
 	s/^(DETAIL: .*?(?:=| contains )) ?\(.*\)/$1(row)/mg;
