@@ -317,6 +317,13 @@ sub crash
 	if ($pid || $victim ne 'every process')
 	{
 		kill_process($pid, !$held ? $victim : $for_autovacuum ? "autovacuum at $moment" : "at $moment");
+
+		# An autovacuum that is held can be cancelled, and so be gone before the signal.
+		if ($held && !eventually(sub { $logged->(qr/terminated by signal 9/) }, 10))
+		{
+			crash_restart($primary);
+			$killed{'too late, so every process'}++;
+		}
 	}
 	else
 	{
