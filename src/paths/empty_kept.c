@@ -11,6 +11,8 @@
  *   indexes would point to rows that the old heap never had.
  * - A TRUNCATE that empties in place gets new files to empty.
  * - A query that lets a COPY run while it has the table open gets new files first.
+ * - So does a table that is still empty at a SAVEPOINT, since files that a COPY
+ *   got below it would go with a rollback to it.
  * - Statements that overwrite pg_class in place, such as ANALYZE, get new rows.
  *
  * A file that outlives a rollback is never marked as new, and a table's parts
@@ -312,6 +314,16 @@ before_query(const PlannedStmt *plan)
 }
 
 static void
+renew_untouched(void)
+{
+	for (int i = 0; i < history.count; i++)
+	{
+		if (is_untouched(relid_in_history(i)))
+			renew_if_kept(relid_in_history(i));
+	}
+}
+
+static void
 executor_start(QueryDesc *query, int flags)
 {
 	if (history.count > 0 && !IsInParallelMode() && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
@@ -406,6 +418,8 @@ kept_before_utility(const Node *statement)
 		kept_renew_all(false);
 	else if (IsA(statement, AlterTableStmt) && moves_table((const AlterTableStmt *) statement))
 		renew_if_kept(peek_at_name(((const AlterTableStmt *) statement)->relation));
+	else if (is_savepoint(statement))
+		renew_untouched();
 
 	if (may_overwrite_estimates(statement) || is_savepoint(statement))
 		renew_catalog_rows();

@@ -259,7 +259,8 @@ check('COPY through a partitioned table', { skipped => 1 }, q{
 	CREATE TABLE parted (LIKE t) PARTITION BY LIST (id); ALTER TABLE parted ATTACH PARTITION t DEFAULT;
 	BEGIN; TRUNCATE parted; COPY s.parted (id) FROM PROGRAM 'seq 3'; ROLLBACK; TABLE sizes});
 
-check('COPY and savepoints', { skipped => 5, errors => 4 }, q{
+check('COPY and savepoints', { skipped => 6, errors => 4 }, q{
+	BEGIN; TRUNCATE t; SAVEPOINT a; :copy; ROLLBACK TO a; TABLE sizes; ROLLBACK;
 	BEGIN; TRUNCATE t; SAVEPOINT a; :copy FREEZE; ROLLBACK TO a;
 	:copy; :copy FREEZE; ROLLBACK TO a; RELEASE a; :copy FREEZE; :rows; ROLLBACK; TABLE sizes;
 	BEGIN; TRUNCATE t; SAVEPOINT a; :copy; RELEASE a; DELETE FROM t; :copy FREEZE; ROLLBACK; TABLE sizes;
