@@ -348,7 +348,10 @@ sub log_is_clean
 	my $offset = $totals{$key} // 0;
 
 	$totals{$key} = log_size($node);
-	return check_log($node, qr/terminated by signal 9:|terminating connection because of crash/, $offset);
+
+	# The janitor's VACUUM can lose a race with a DROP, on any server.
+	return check_log($node,
+		qr/terminated by signal 9:|terminating connection because of crash|relation no longer exists/, $offset);
 }
 
 sub node_is_intact
