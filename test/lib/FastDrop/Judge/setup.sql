@@ -25,10 +25,14 @@ BEGIN
 END $$;
 
 -- A trigger that says that it fired, and runs its argument if it has one.
+-- A deferred one that inserts into its own table would never stop, hence the count.
 CREATE FUNCTION react() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    runs int := coalesce(nullif(current_setting('judge.runs', true), ''), '0');
 BEGIN
     RAISE NOTICE '% % on % runs: %', tg_when, lower(tg_op), tg_table_name, tg_argv[0];
-    IF tg_nargs > 0 AND pg_trigger_depth() = 1 THEN
+    IF tg_nargs > 0 AND pg_trigger_depth() = 1 AND runs < 50 THEN
+        PERFORM set_config('judge.runs', (runs + 1)::text, true);
         EXECUTE tg_argv[0];
     END IF;
     RETURN new;
