@@ -84,7 +84,7 @@ sub new_node
 
 	# allows_streaming shrinks the pool to 1MB, where lookups would rarely pay.
 	$node->append_conf('postgresql.conf',
-		"shared_buffers = 128MB\nmax_connections = 30\nwal_log_hints = off");
+		"shared_buffers = 128MB\nmax_connections = 30\nwal_log_hints = off\nwal_keep_size = 256MB");
 	_configure($node, %options);
 	return $node if !($options{start} // 1);
 
