@@ -5,34 +5,27 @@
  * A table keeps its files only if each of its parts is as good as new, and
  * rebuilding its indexes would change nothing and raise no error.  It keeps all
  * of them or none.  The rest of what replacing them involves is still done: the
- * locks, the conflicts of serializable transactions, the estimates in pg_class
- * and the count of scans.
+ * locks, the conflicts of serializable transactions, the rows of pg_class and the
+ * count of scans.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/multixact.h"
 #include "access/relation.h"
-#include "access/xlog.h"
 #include "catalog/catalog.h"
+#include "catalog/partition.h"
 #include "nodes/nodeFuncs.h"
 #include "pgstat.h"
 #include "storage/predicate.h"
-#include "tcop/pquery.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 
 #include "paths/empty.h"
 #include "paths/empty_kept.h"
 #include "paths/empty_run.h"
+#include "paths/empty_watch.h"
 #include "storage/renew.h"
 #include "storage/truncate.h"
-
-/*
- * How many IDs a kept heap's relfrozenxid or relminmxid may fall behind a new
- * one's.  Advancing them costs a pg_class update and every session's cache entry,
- * which is most of what we set out to save.
- */
-#define HORIZON_SLACK 1000
 
 #define REASON_USED_FILES "an empty table has files that are not as good as new"
 
@@ -104,56 +97,66 @@ check_part(Relation part, bool in_place)
 	return is_index ? check_rebuild(part) : NULL;
 }
 
+/* A query or COPY that has begun could route rows to it, unseen. */
+static bool
+ancestor_is_in_use(Relation partition)
+{
+	List *ancestors = get_partition_ancestors(RelationGetRelid(partition));
+	ListCell *cell;
+	bool in_use = false;
+
+	foreach(cell, ancestors)
+	{
+		Relation ancestor;
+
+		if (!CheckRelationOidLockedByMe(lfirst_oid(cell), RowExclusiveLock, true))
+			continue;
+		ancestor = relation_open(lfirst_oid(cell), NoLock);
+		in_use = in_use || kept_table_is_in_use(ancestor);
+		relation_close(ancestor, NoLock);
+	}
+	list_free(ancestors);
+	return in_use;
+}
+
 /* Is there a reason, whatever its files hold, to give an old table new ones? */
 static const char *
 check_circumstances(Relation table)
 {
 	if (IsSystemRelation(table))
 		return "an empty table is a system catalog";
-	if (has_file_from_this_transaction(table))
+	if (has_file_from_this_transaction(table) || kept_at_any_level(table))
 		return "an empty table has files from an outer subtransaction";
 	if (compat_rebuild_sets_checkxmin())
 		return "old_snapshot_threshold is set";
-	if (RelationIsPermanent(table) && !XLogIsNeeded() && !run_is_open())
-		return "wal_level is minimal, and the transaction does more than truncate";
-	return NULL;
-}
-
-static bool
-horizons_lag(Relation heap)
-{
-	return (int32) (RecentXmin - heap->rd_rel->relfrozenxid) > HORIZON_SLACK ||
-		   (int32) (ReadNextMultiXactId() - heap->rd_rel->relminmxid) > HORIZON_SLACK;
+	if (table->rd_rel->relispartition && ancestor_is_in_use(table))
+		return "an empty partition's parent is in use";
+	return run_is_open() ? NULL : watch_blind_spot();
 }
 
 /*
  * A commit that removes files is flushed whatever synchronous_commit says, and
- * even if the transaction wrote no other WAL.  We excuse only a TRUNCATE that is
- * a transaction by itself and asked not to wait: the flush would be most of its cost.
+ * even if the transaction wrote no other WAL.
  */
 static void
 commit_as_if_replaced(const FormData_pg_class *form)
 {
-	bool is_alone = !IsTransactionBlock() && ActivePortal != NULL &&
-					ActivePortal->commandTag == CMDTAG_TRUNCATE_TABLE;
-
-	if (form->relpersistence != RELPERSISTENCE_TEMP &&
-		!(is_alone && synchronous_commit == SYNCHRONOUS_COMMIT_OFF))
+	if (form->relpersistence != RELPERSISTENCE_TEMP)
 		ForceSyncCommit();
 }
 
 /* All that renew_table() does, but for the files. */
 static void
-act_as_if_renewed(Relation table, const List *parts)
+act_as_if_renewed(Relation table, const List *parts, Untouched *untouched)
 {
 	ListCell *cell;
-	bool catalog_changed = false;
 
 	/* Even a table that holds nothing can have been read. */
 	CheckTableForSerializableConflictIn(table);
-	(void) GetCurrentTransactionId();
 	commit_as_if_replaced(table->rd_rel);
 	kept_remember(table);
+	if (watch_blind_spot() != NULL)
+		run_put_off_tables();
 
 	foreach(cell, parts)
 	{
@@ -165,15 +168,10 @@ act_as_if_renewed(Relation table, const List *parts)
 		else
 			TransferPredicateLocksToHeapRelation(part);
 
-		if (!estimates_equal(estimates_of(part), estimates_unknown()) ||
-			(is_heap && horizons_lag(part)))
-		{
-			renew_catalog_row(part, estimates_unknown(), is_heap);
-			catalog_changed = true;
-		}
+		/* An index has no horizons to advance, and no rights whose GRANT would wait for its row. */
+		if (is_heap || !estimates_equal(estimates_of(part), estimates_unknown()))
+			untouched->old = lappend_oid(untouched->old, RelationGetRelid(part));
 	}
-	if (catalog_changed)
-		CommandCounterIncrement();
 }
 
 /* Each index build would have scanned its heap. */
@@ -199,7 +197,7 @@ count_scans(const List *parts)
  * in_place says that the server would reuse its files, and not replace them.
  */
 bool
-empty_keep_table(Relation table, bool in_place, Tally *tally)
+empty_keep_table(Relation table, bool in_place, Untouched *untouched, Tally *tally)
 {
 	const char *doubt;
 	List *parts = NIL;
@@ -220,8 +218,10 @@ empty_keep_table(Relation table, bool in_place, Tally *tally)
 
 	if (doubt == NULL)
 	{
-		if (!in_place)
-			act_as_if_renewed(table, parts);
+		if (in_place)
+			untouched->fresh = lappend_oid(untouched->fresh, RelationGetRelid(table));
+		else
+			act_as_if_renewed(table, parts, untouched);
 		count_scans(parts);
 		tally->counts.skipped++;
 		tally->counts.relations += list_length(parts);
@@ -253,7 +253,7 @@ sequence_has_new_file(HeapTuple row)
  * become so before any can.
  */
 bool
-empty_keep_sequence(Oid relid, Tally *tally)
+empty_keep_sequence(Oid relid, Untouched *untouched, Tally *tally)
 {
 	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	const FormData_pg_class *form;
@@ -270,8 +270,26 @@ empty_keep_sequence(Oid relid, Tally *tally)
 		commit_as_if_replaced(form);
 		if (!is_new)
 			run_put_off_restart(relid);
+		untouched->old = lappend_oid(untouched->old, relid);
 		tally->counts.relations++;
 	}
 	ReleaseSysCache(row);
 	return keep;
+}
+
+/*
+ * Write the catalog rows, which also makes every session discard its plans.  This
+ * comes last, so that it takes effect once the tables are closed and need no rebuilding.
+ */
+void
+empty_finish(Untouched *untouched)
+{
+	ListCell *cell;
+
+	if (untouched->old != NIL)
+		renew_catalog_rows(untouched->old, estimates_unknown());
+	foreach(cell, untouched->fresh)
+		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
+	list_free(untouched->old);
+	list_free(untouched->fresh);
 }

@@ -2,62 +2,40 @@
  * empty_kept.c
  *		The tables that kept their files in a TRUNCATE of this transaction.
  *
- * On the stock server such a table would now have files and pg_class rows that
- * a rollback removes, and some later statements rely on that.  So just before
- * one of them runs we make up for what was left out:
- *
- * - COPY FROM gets new files, with a copy of any rows that were added meanwhile.
- * - So does SET TABLESPACE.  It moves only the heap, and after a rollback the old
- *   indexes would point to rows that the old heap never had.
- * - A TRUNCATE that empties in place gets new files to empty.
- * - A query that lets a COPY run while it has the table open gets new files first.
- * - So does a table that is still empty at a SAVEPOINT, since files that a COPY
- *   got below it would go with a rollback to it.
- * - Statements that overwrite pg_class in place, such as ANALYZE, get new rows.
+ * On the stock server such a table would now have files that a rollback removes.
+ * That matters only if the transaction goes on to use it, and then we make them,
+ * as copies of the old ones.  empty_watch.c says when.
  *
  * A file that outlives a rollback is never marked as new, and a table's parts
  * get their new files together.  The server looks only at the heap before it
  * cuts all of them, and a crash would leave an old index without its metapage.
  *
- * A "level" is a subtransaction together with its committed children.
+ * A "level" is a subtransaction together with its committed children.  The files
+ * are normally made at the level that truncated the table, and before it has
+ * rows.  Another library's C code can write to a table or start a subtransaction
+ * unseen, so neither is relied on.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_inherits.h"
-#include "executor/executor.h"
-#include "tcop/pquery.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "paths/drop.h"
 #include "paths/empty_kept.h"
-#include "paths/ledger.h"
 #include "storage/renew.h"
-#include "storage/vacant.h"
 
 typedef struct KeptTable
 {
 	Oid relid;
-	SubTransactionId kept_in; /* the last time; invalid if all were rolled back */
+	SubTransactionId kept_in;
+	bool is_partition;
 } KeptTable;
 
-static void restore_previous(void *entry);
-static void watch_queries(void);
-
-/* The present state of each table, and for rollbacks the states that it replaced. */
 static HTAB *kept = NULL;
-static Ledger history = {.entry_size = sizeof(KeptTable), .undo = restore_previous};
+static int partitions_kept = 0;
 
-/* How many of the history's tables have new pg_class rows, and where the last got them. */
-static int rows_renewed = 0;
-static SubTransactionId rows_renewed_in = InvalidSubTransactionId;
-
-/* The tables that the running TRUNCATE has open, while its triggers may run anything. */
-static const List *open_tables = NIL;
-
-static ExecutorStart_hook_type next_executor_start = NULL;
+/* The innermost TRUNCATE that is running, while its triggers may run anything. */
+static const RunningTruncate *running = NULL;
 
 static KeptTable *
 find(Oid relid)
@@ -66,19 +44,29 @@ find(Oid relid)
 }
 
 static void
-restore_previous(void *entry)
+forget(const KeptTable *entry)
 {
-	const KeptTable *previous = entry;
-
-	find(previous->relid)->kept_in = previous->kept_in;
+	partitions_kept -= entry->is_partition;
+	(void) hash_search(kept, &entry->relid, HASH_REMOVE, NULL);
 }
 
+/* IDs only rise, so a higher one that was not rolled back is a committed child's. */
 static bool
-was_kept(Oid relid)
+is_of_this_level(const KeptTable *entry)
 {
-	const KeptTable *table = find(relid);
+	return entry->kept_in >= GetCurrentSubTransactionId();
+}
 
-	return table != NULL && table->kept_in != InvalidSubTransactionId;
+bool
+kept_any(void)
+{
+	return kept != NULL && hash_get_num_entries(kept) > 0;
+}
+
+bool
+kept_at_any_level(Relation table)
+{
+	return find(RelationGetRelid(table)) != NULL;
 }
 
 /* Would the stock server regard the table's files as new in this subtransaction? */
@@ -87,17 +75,16 @@ kept_at_this_level(Relation table)
 {
 	const KeptTable *entry = find(RelationGetRelid(table));
 
-	/* IDs only rise, so a higher one that was not rolled back is a committed child's. */
-	return entry != NULL && entry->kept_in >= GetCurrentSubTransactionId();
+	return entry != NULL && is_of_this_level(entry);
 }
 
 void
 kept_remember(Relation table)
 {
-	Oid relid = RelationGetRelid(table);
-	KeptTable *entry;
-	bool found;
+	KeptTable entry = {RelationGetRelid(table), GetCurrentSubTransactionId(),
+					   table->rd_rel->relispartition};
 
+	Assert(!kept_at_any_level(table));
 	if (kept == NULL)
 	{
 		HASHCTL spec = {
@@ -105,30 +92,42 @@ kept_remember(Relation table)
 
 		kept = hash_create("pg_fastdrop kept tables", 256, &spec,
 						   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-		watch_queries();
 	}
-	entry = hash_search(kept, &relid, HASH_ENTER, &found);
-	if (!found)
-		entry->kept_in = InvalidSubTransactionId;
-	*(KeptTable *) ledger_append(&history) = *entry;
-	entry->kept_in = GetCurrentSubTransactionId();
+	*(KeptTable *) hash_search(kept, &entry.relid, HASH_ENTER, NULL) = entry;
+	partitions_kept += entry.is_partition;
 }
 
-/* Returns the previous list, which the caller must put back even after an error. */
-const List *
-kept_set_open_tables(const List *tables)
+/* The statement must stay in memory until it is popped, as it must be even after an error. */
+void
+kept_push_statement(RunningTruncate *statement)
 {
-	const List *previous = open_tables;
+	statement->outer = running;
+	running = statement;
+}
 
-	open_tables = tables;
-	return previous;
+void
+kept_pop_statement(void)
+{
+	running = running->outer;
+}
+
+/* Is a table that the caller has opened also open for anything but a TRUNCATE? */
+bool
+kept_table_is_in_use(Relation table)
+{
+	for (const RunningTruncate *statement = running; statement != NULL;
+		 statement = statement->outer)
+	{
+		if (list_member_ptr(statement->tables, table))
+			return table->rd_refcnt > 2;
+	}
+	return table->rd_refcnt > 1;
 }
 
 static void
-renew_parts(Relation table, bool with_contents)
+renew_parts(Relation table, bool mark_as_new)
 {
 	SubTransactionId current = GetCurrentSubTransactionId();
-	bool mark_as_new = has_new_file(table) || kept_at_this_level(table);
 	List *parts = parts_open(table);
 	ListCell *cell;
 
@@ -142,7 +141,7 @@ renew_parts(Relation table, bool with_contents)
 		/* A file that a committed child gave it lacks only the mark. */
 		if (part->rd_firstRelfilelocatorSubid != current)
 		{
-			renew_file(part, with_contents);
+			renew_file(part);
 			drop_note_scheduled(2);
 		}
 
@@ -155,299 +154,100 @@ renew_parts(Relation table, bool with_contents)
 	parts_close(parts);
 }
 
+/* Returns whether the table is now as the stock server would have it, and will stay so. */
+static bool
+renew_entry(const KeptTable *entry)
+{
+	Relation table = try_relation_open(entry->relid, NoLock);
+	bool is_due = is_of_this_level(entry);
+
+	if (table == NULL)
+		return is_due;
+
+	/* A file cannot be replaced under a scan. */
+	if (kept_table_is_in_use(table))
+		is_due = false;
+	else if (is_due || has_new_file(table))
+		renew_parts(table, true);
+	else if (!has_file_from_this_transaction(table))
+		renew_parts(table, false);
+	relation_close(table, NoLock);
+	return is_due;
+}
+
+/* If the table kept its files, give it new ones. */
+void
+kept_renew(Oid relid)
+{
+	const KeptTable *entry = find(relid);
+
+	if (entry != NULL && renew_entry(entry))
+		forget(entry);
+}
+
 /* Make sure that no file which a rollback would bring back is cut. */
 void
 kept_before_emptying_in_place(Relation table)
 {
-	if (was_kept(RelationGetRelid(table)))
-		renew_parts(table, false);
-}
+	const KeptTable *entry = find(RelationGetRelid(table));
 
-/* If the table kept its files and is still there, give it new ones with the same contents. */
-static void
-renew_if_kept(Oid relid)
-{
-	Relation table = was_kept(relid) ? try_relation_open(relid, NoLock) : NULL;
-	bool in_use;
-
-	if (table == NULL)
+	if (entry == NULL)
 		return;
-
-	/* A file cannot be replaced under a scan.  See before_query(). */
-	in_use = table->rd_refcnt > (list_member_ptr(open_tables, table) ? 2 : 1);
-	if (!in_use && (kept_at_this_level(table) || has_new_file(table) ||
-					!has_file_from_this_transaction(table)))
-		renew_parts(table, true);
-	relation_close(table, NoLock);
-}
-
-static Oid
-relid_in_history(int index)
-{
-	return ((const KeptTable *) history.entries)[index].relid;
-}
-
-/* Put the tables in the state that the stock server would have them in. */
-void
-kept_renew_all(bool only_permanent)
-{
-	for (int i = 0; i < history.count; i++)
-	{
-		Oid relid = relid_in_history(i);
-
-		if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)) &&
-			(!only_permanent || get_rel_persistence(relid) == RELPERSISTENCE_PERMANENT))
-			renew_if_kept(relid);
-	}
-}
-
-/* Look a name up with no lock and no error, which are the statement's to take and raise. */
-static Oid
-peek_at_name(const RangeVar *name)
-{
-	if (name->schemaname == NULL)
-		return RelnameGetRelid(name->relname);
-	return get_relname_relid(name->relname, LookupNamespaceNoError(name->schemaname));
+	renew_parts(table, true);
+	if (is_of_this_level(entry))
+		forget(entry);
 }
 
 static void
-before_copy_into(const RangeVar *name)
+renew_many(bool only_partitions)
 {
-	Oid relid = peek_at_name(name);
-	List *partitions;
-	ListCell *cell;
+	HASH_SEQ_STATUS scan;
+	const KeptTable *entry;
 
-	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+	hash_seq_init(&scan, kept);
+	while ((entry = hash_seq_search(&scan)) != NULL)
 	{
-		renew_if_kept(relid);
-		return;
+		CHECK_FOR_INTERRUPTS();
+		if ((entry->is_partition || !only_partitions) && renew_entry(entry))
+			forget(entry);
 	}
-	partitions = find_all_inheritors(relid, NoLock, NULL);
-	foreach(cell, partitions)
-		renew_if_kept(lfirst_oid(cell));
-	list_free(partitions);
-}
-
-static bool
-moves_table(const AlterTableStmt *statement)
-{
-	ListCell *cell;
-
-	foreach(cell, statement->cmds)
-	{
-		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_SetTableSpace)
-			return true;
-	}
-	return false;
-}
-
-static bool
-has_user_triggers(Oid relid)
-{
-	Relation table = RelationIdGetRelation(relid);
-	bool found = false;
-
-	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
-		found = found || !table->trigdesc->triggers[i].tgisinternal;
-	RelationClose(table);
-	return found;
-}
-
-/* Is it a cursor's query, or does it call a user's function or trigger? */
-static bool
-lets_other_statements_run(const PlannedStmt *plan)
-{
-	ListCell *cell;
-
-	if (ActivePortal != NULL && ActivePortal->status == PORTAL_DEFINED &&
-		ActivePortal->name[0] != '\0')
-		return true;
-
-	/* A plan lists the functions that it depends on, except those that are built in. */
-	if (plan->invalItems != NIL)
-		return true;
-	foreach(cell, plan->rtable)
-	{
-		const RangeTblEntry *entry = lfirst(cell);
-
-		if (entry->rtekind == RTE_RELATION && entry->rellockmode == RowExclusiveLock &&
-			has_user_triggers(entry->relid))
-			return true;
-	}
-	return false;
-}
-
-/* Was it kept at this level, and has it neither rows nor new files yet? */
-static bool
-is_untouched(Oid relid)
-{
-	Relation table = was_kept(relid) ? try_relation_open(relid, NoLock) : NULL;
-	bool result;
-
-	if (table == NULL)
-		return false;
-	result =
-		kept_at_this_level(table) && !has_file_from_this_transaction(table) && vacant_heap(table);
-	relation_close(table, NoLock);
-	return result;
-}
-
-/*
- * Once a query has a table open it is too late for a COPY to get new files.  We make
- * them beforehand only where that costs no more than the server's TRUNCATE did: rows
- * would have to be copied, and a deeper level could lose the files over and over.
- */
-static void
-before_query(const PlannedStmt *plan)
-{
-	ListCell *cell;
-
-	if (!lets_other_statements_run(plan))
-		return;
-	foreach(cell, plan->rtable)
-	{
-		const RangeTblEntry *entry = lfirst(cell);
-
-		if (entry->rtekind == RTE_RELATION && is_untouched(entry->relid))
-			renew_if_kept(entry->relid);
-	}
-}
-
-static void
-renew_untouched(void)
-{
-	for (int i = 0; i < history.count; i++)
-	{
-		if (is_untouched(relid_in_history(i)))
-			renew_if_kept(relid_in_history(i));
-	}
-}
-
-static void
-executor_start(QueryDesc *query, int flags)
-{
-	if (history.count > 0 && !IsInParallelMode() && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
-		before_query(query->plannedstmt);
-	next_executor_start(query, flags);
-}
-
-/* Not at startup, so that only the sessions that truncate pay for the hook. */
-static void
-watch_queries(void)
-{
-	if (next_executor_start != NULL)
-		return;
-	next_executor_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = executor_start;
-}
-
-/* Give the kept tables pg_class rows that go away with a rollback. */
-static void
-renew_catalog_rows(void)
-{
-	for (; rows_renewed < history.count; rows_renewed++)
-	{
-		Oid relid = relid_in_history(rows_renewed);
-		Relation table = try_relation_open(relid, NoLock);
-		List *parts;
-		ListCell *cell;
-
-		if (table == NULL)
-			continue;
-		rows_renewed_in = GetCurrentSubTransactionId();
-		parts = parts_open(table);
-		foreach(cell, parts)
-			renew_catalog_row(lfirst(cell), estimates_of(lfirst(cell)), false);
-		parts_close(parts);
-		relation_close(table, NoLock);
-		CommandCounterIncrement();
-	}
-}
-
-/* Test suites switch triggers off and on around their TRUNCATE, which builds no index. */
-static bool
-only_switches_triggers(const AlterTableStmt *statement)
-{
-	ListCell *cell;
-
-	foreach(cell, statement->cmds)
-	{
-		switch (lfirst_node(AlterTableCmd, cell)->subtype)
-		{
-			case AT_EnableTrig:
-			case AT_EnableTrigAll:
-			case AT_EnableTrigUser:
-			case AT_DisableTrig:
-			case AT_DisableTrigAll:
-			case AT_DisableTrigUser:
-				break;
-			default:
-				return false;
-		}
-	}
-	return true;
-}
-
-/* Can it reach vac_update_relstats() or index_update_stats() for a table that exists? */
-static bool
-may_overwrite_estimates(const Node *statement)
-{
-	if (IsA(statement, AlterTableStmt))
-		return !only_switches_triggers((const AlterTableStmt *) statement);
-	return IsA(statement, VacuumStmt) || IsA(statement, IndexStmt) || IsA(statement, ReindexStmt);
-}
-
-/* What ANALYZE overwrites after a savepoint outlives a rollback to it, if the row does. */
-static bool
-is_savepoint(const Node *statement)
-{
-	return IsA(statement, TransactionStmt) &&
-		   ((const TransactionStmt *) statement)->kind == TRANS_STMT_SAVEPOINT;
 }
 
 void
-kept_before_utility(const Node *statement)
+kept_renew_all(void)
 {
-	/* In parallel mode the server refuses all of these. */
-	if (likely(history.count == 0) || IsInParallelMode())
-		return;
-
-	if (IsA(statement, CopyStmt) && ((const CopyStmt *) statement)->is_from)
-		before_copy_into(((const CopyStmt *) statement)->relation);
-	else if (IsA(statement, AlterTableMoveAllStmt))
-		kept_renew_all(false);
-	else if (IsA(statement, AlterTableStmt) && moves_table((const AlterTableStmt *) statement))
-		renew_if_kept(peek_at_name(((const AlterTableStmt *) statement)->relation));
-	else if (is_savepoint(statement))
-		renew_untouched();
-
-	if (may_overwrite_estimates(statement) || is_savepoint(statement))
-		renew_catalog_rows();
+	if (kept_any())
+		renew_many(false);
 }
 
-static void
-transaction_event(XactEvent event, void *arg)
+void
+kept_renew_partitions(void)
 {
-	if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
+	if (partitions_kept > 0)
+		renew_many(true);
+}
+
+/* After the rollback of a subtransaction. */
+void
+kept_forget_since(SubTransactionId subid)
+{
+	HASH_SEQ_STATUS scan;
+	const KeptTable *entry;
+
+	if (!kept_any())
 		return;
+	hash_seq_init(&scan, kept);
+	while ((entry = hash_seq_search(&scan)) != NULL)
+	{
+		if (entry->kept_in >= subid)
+			forget(entry);
+	}
+}
+
+/* The memory goes with the transaction. */
+void
+kept_forget_all(void)
+{
 	kept = NULL;
-	ledger_clear(&history);
-	rows_renewed = 0;
-	rows_renewed_in = InvalidSubTransactionId;
-}
-
-static void
-subtransaction_event(SubXactEvent event, SubTransactionId subid, SubTransactionId parent, void *arg)
-{
-	if (event != SUBXACT_EVENT_ABORT_SUB)
-		return;
-	ledger_undo_since(&history, subid);
-	rows_renewed = rows_renewed_in >= subid ? 0 : Min(rows_renewed, history.count);
-}
-
-void
-kept_install(void)
-{
-	RegisterXactCallback(transaction_event, NULL);
-	RegisterSubXactCallback(subtransaction_event, NULL);
+	partitions_kept = 0;
 }

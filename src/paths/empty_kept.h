@@ -8,13 +8,27 @@
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
-extern void kept_install(void);
-extern void kept_remember(Relation table);
-extern bool kept_at_this_level(Relation table);
-extern const List *kept_set_open_tables(const List *tables);
+typedef struct RunningTruncate
+{
+	const List *tables; /* the Relations that it has open */
+	const struct RunningTruncate *outer;
+} RunningTruncate;
 
-extern void kept_before_utility(const Node *statement);
+extern void kept_remember(Relation table);
+extern bool kept_any(void);
+extern bool kept_at_any_level(Relation table);
+extern bool kept_at_this_level(Relation table);
+
+extern void kept_push_statement(RunningTruncate *statement);
+extern void kept_pop_statement(void);
+extern bool kept_table_is_in_use(Relation table);
+
+extern void kept_renew(Oid relid);
+extern void kept_renew_partitions(void);
+extern void kept_renew_all(void);
 extern void kept_before_emptying_in_place(Relation table);
-extern void kept_renew_all(bool only_permanent);
+
+extern void kept_forget_since(SubTransactionId subid);
+extern void kept_forget_all(void);
 
 #endif /* FASTDROP_PATHS_EMPTY_KEPT_H */

@@ -5,13 +5,13 @@
 #ifndef FASTDROP_PATHS_EMPTY_RUN_H
 #define FASTDROP_PATHS_EMPTY_RUN_H
 
-#include "nodes/nodes.h"
-
-extern void run_install(void);
 extern void run_begin(void);
 extern bool run_is_open(void);
 extern void run_put_off_restart(Oid sequence);
+extern void run_put_off_tables(void);
 extern void run_end(void);
-extern void run_before_utility(const Node *statement);
+
+extern void run_forget_since(SubTransactionId subid);
+extern void run_forget_all(void);
 
 #endif /* FASTDROP_PATHS_EMPTY_RUN_H */

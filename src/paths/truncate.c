@@ -17,12 +17,12 @@
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "pgstat.h"
-#include "utils/inval.h"
 
 #include "paths/drop.h"
 #include "paths/empty.h"
 #include "paths/empty_kept.h"
 #include "paths/empty_run.h"
+#include "paths/empty_watch.h"
 #include "paths/truncate.h"
 #include "paths/truncate_missed.h"
 #include "paths/truncate_targets.h"
@@ -112,7 +112,7 @@ empty_in_place(Relation table, Account *account)
 }
 
 static void
-empty_tables(const List *tables, Account *kept, Account *cut, List **untouched)
+empty_tables(const List *tables, Account *kept, Account *cut, Untouched *untouched)
 {
 	ListCell *cell;
 
@@ -127,20 +127,19 @@ empty_tables(const List *tables, Account *kept, Account *cut, List **untouched)
 		CHECK_FOR_INTERRUPTS();
 
 		account_resume(kept);
-		done = path_is_active(PATH_EMPTY) && empty_keep_table(table, in_place, &kept->tally);
+		done = path_is_active(PATH_EMPTY) &&
+			   empty_keep_table(table, in_place, untouched, &kept->tally);
 		account_pause(kept);
-		if (done)
-			*untouched = lappend_oid(*untouched, RelationGetRelid(table));
-		else if (in_place)
+		if (!done && in_place)
 			empty_in_place(table, cut);
-		else
+		else if (!done)
 			drop_note_scheduled(2 * renew_table(table));
 		pgstat_count_truncate(table);
 	}
 }
 
 static void
-restart_sequences(const List *sequences, Account *kept, List **untouched)
+restart_sequences(const List *sequences, Account *kept, Untouched *untouched)
 {
 	ListCell *cell;
 
@@ -149,11 +148,10 @@ restart_sequences(const List *sequences, Account *kept, List **untouched)
 		bool done;
 
 		account_resume(kept);
-		done = path_is_active(PATH_EMPTY) && empty_keep_sequence(lfirst_oid(cell), &kept->tally);
+		done = path_is_active(PATH_EMPTY) &&
+			   empty_keep_sequence(lfirst_oid(cell), untouched, &kept->tally);
 		account_pause(kept);
-		if (done)
-			*untouched = lappend_oid(*untouched, lfirst_oid(cell));
-		else
+		if (!done)
 		{
 			ResetSequence(lfirst_oid(cell));
 			drop_note_scheduled(2);
@@ -194,19 +192,13 @@ execute(const TruncateTargets *targets, const List *sequences, const TruncateStm
 {
 	Account kept = {.path = PATH_EMPTY};
 	Account cut = {.path = PATH_TRUNCATE};
-	List *untouched = NIL;
-	ListCell *cell;
+	Untouched untouched = {0};
 
 	empty_tables(targets->tables, &kept, &cut, &untouched);
 	restart_sequences(sequences, &kept, &untouched);
-
-	/*
-	 * New files would have made every session discard its plans.  This comes last,
-	 * so that it takes effect once the tables are closed and need no rebuilding.
-	 */
-	foreach(cell, untouched)
-		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
-	list_free(untouched);
+	account_resume(&kept);
+	empty_finish(&untouched);
+	account_pause(&kept);
 
 	log_for_decoding(targets->logged, stmt);
 	account_publish(&kept);
@@ -247,7 +239,7 @@ static void
 make_way_for_server(void)
 {
 	run_end();
-	kept_renew_all(false);
+	kept_renew_all();
 }
 
 /* Go on from where the named tables are locked. */
@@ -282,18 +274,19 @@ static void
 run_statement(const TruncateStmt *stmt)
 {
 	TruncateTargets targets;
-	const List *outer_tables;
+	RunningTruncate running;
 
 	/* CASCADE appends to this list, which is never empty, so it stays the same List. */
 	truncate_targets_open(&targets, stmt->relations);
-	outer_tables = kept_set_open_tables(targets.tables);
+	running.tables = targets.tables;
+	kept_push_statement(&running);
 	PG_TRY();
 	{
 		finish_statement(&targets, stmt);
 	}
 	PG_FINALLY();
 	{
-		(void) kept_set_open_tables(outer_tables);
+		kept_pop_statement();
 	}
 	PG_END_TRY();
 	truncate_targets_close(&targets);
@@ -331,10 +324,11 @@ truncate_statement(const UtilityCall *call)
 		return false;
 	}
 
-	if (call->context != PROCESS_UTILITY_TOPLEVEL)
-		run_end();
-	else if (path_is_active(PATH_EMPTY) && (stmt->restart_seqs || !XLogIsNeeded()))
+	watch_before_truncate();
+	if (call->context == PROCESS_UTILITY_TOPLEVEL)
 		run_begin();
+	else
+		run_end();
 	run_statement(stmt);
 	return true;
 }
@@ -343,14 +337,12 @@ truncate_statement(const UtilityCall *call)
 void
 truncate_before_utility(const UtilityCall *call)
 {
-	run_before_utility(call->pstmt->utilityStmt);
-	kept_before_utility(call->pstmt->utilityStmt);
+	watch_before_utility(call->pstmt->utilityStmt);
 }
 
 void
 truncate_install(void)
 {
-	kept_install();
 	missed_install();
-	run_install();
+	watch_install();
 }

@@ -82,36 +82,50 @@ renew_table(Relation table)
 	return files;
 }
 
-/*
- * Write a new version of a relation's pg_class row, as RelationSetNewRelfilenumber()
- * does, but leave it its file.  The horizons, relfrozenxid and relminmxid, may
- * advance only for an empty heap.  The caller makes the row visible.
- */
-void
-renew_catalog_row(Relation rel, Estimates estimates, bool advance_horizons)
+static void
+store_estimates(Form_pg_class form, Estimates estimates)
 {
-	MultiXactId oldest_multi = advance_horizons ? GetOldestMultiXactId() : InvalidMultiXactId;
-	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
-	HeapTuple row = SearchSysCacheLockedCopy1(RELOID, ObjectIdGetDatum(RelationGetRelid(rel)));
-	ItemPointerData place;
-	Form_pg_class form;
-
-	if (!HeapTupleIsValid(row))
-		elog(ERROR, "cache lookup failed for relation %u", RelationGetRelid(rel));
-	place = row->t_self;
-	form = (Form_pg_class) GETSTRUCT(row);
 	form->relpages = estimates.pages;
 	form->reltuples = estimates.tuples;
 	ClassAllFrozen(form) = estimates.all_frozen;
 	form->relallvisible = estimates.all_visible;
-	if (advance_horizons)
+}
+
+/*
+ * Write new versions of pg_class rows, as RelationSetNewRelfilenumber() does, but
+ * leave the relations their files.  A heap must hold no row of another transaction,
+ * since its horizons advance.  The caller makes the rows visible.
+ */
+void
+renew_catalog_rows(const List *relids, Estimates estimates)
+{
+	MultiXactId oldest_multi = GetOldestMultiXactId();
+	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+	CatalogIndexState indexes = CatalogOpenIndexes(catalog);
+	ListCell *cell;
+
+	foreach(cell, relids)
 	{
-		form->relfrozenxid = RecentXmin;
-		form->relminmxid = oldest_multi;
+		HeapTuple row = SearchSysCacheLockedCopy1(RELOID, ObjectIdGetDatum(lfirst_oid(cell)));
+		ItemPointerData place;
+		Form_pg_class form;
+
+		if (!HeapTupleIsValid(row))
+			elog(ERROR, "could not find tuple for relation %u", lfirst_oid(cell));
+		place = row->t_self;
+		form = (Form_pg_class) GETSTRUCT(row);
+		if (form->relkind != RELKIND_SEQUENCE)
+			store_estimates(form, estimates);
+		if (RELKIND_HAS_TABLE_AM(form->relkind))
+		{
+			form->relfrozenxid = RecentXmin;
+			form->relminmxid = oldest_multi;
+		}
+		CatalogTupleUpdateWithInfo(catalog, &place, row, indexes);
+		UnlockTuple(catalog, &place, InplaceUpdateTupleLock);
+		heap_freetuple(row);
 	}
-	CatalogTupleUpdate(catalog, &place, row);
-	UnlockTuple(catalog, &place, InplaceUpdateTupleLock);
-	heap_freetuple(row);
+	CatalogCloseIndexes(indexes);
 	table_close(catalog, RowExclusiveLock);
 }
 
@@ -144,29 +158,23 @@ copy_fork(Relation rel, RelFileLocator old, ForkNumber fork)
 }
 
 /*
- * Move one part to a new file, and keep its estimates.  A heap must hold no row
- * of another transaction, since its horizons advance.
- *
- * Without its contents, the part must next be emptied in place.  It then takes
- * along only its free space map, of which that would leave a stump.
+ * Move one part to a new file, with its contents and its estimates.  A heap must
+ * hold no row of another transaction, since its horizons advance.
  */
 void
-renew_file(Relation rel, bool with_contents)
+renew_file(Relation rel)
 {
 	RelFileLocator old = rel->rd_locator;
 	Estimates estimates = estimates_of(rel);
 
-	if (with_contents ? may_have_dirty_pages(rel) : smgrexists(RelationGetSmgr(rel), FSM_FORKNUM))
+	if (may_have_dirty_pages(rel))
 		FlushRelationBuffers(rel);
 	RelationSetNewRelfilenumber(rel, rel->rd_rel->relpersistence);
 	for (ForkNumber fork = 0; fork <= MAX_FORKNUM; fork++)
-	{
-		if (with_contents || fork == FSM_FORKNUM)
-			copy_fork(rel, old, fork);
-	}
+		copy_fork(rel, old, fork);
 	if (!estimates_equal(estimates, estimates_unknown()))
 	{
-		renew_catalog_row(rel, estimates, false);
+		renew_catalog_rows(list_make1_oid(RelationGetRelid(rel)), estimates);
 		CommandCounterIncrement();
 	}
 }

@@ -20,8 +20,8 @@ extern List *parts_open(Relation table);
 extern void parts_close(List *parts);
 
 extern int renew_table(Relation table);
-extern void renew_file(Relation rel, bool with_contents);
-extern void renew_catalog_row(Relation rel, Estimates estimates, bool advance_horizons);
+extern void renew_file(Relation rel);
+extern void renew_catalog_rows(const List *relids, Estimates estimates);
 
 static inline Estimates
 estimates_of(Relation rel)

@@ -16,6 +16,7 @@ step serializable	{ BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT count(*) FROM oth
 step truncate		{ TRUNCATE vacant; }
 step load			{ INSERT INTO vacant VALUES (2); }
 step commit			{ COMMIT; }
+step rollback		{ ROLLBACK; }
 step stats			{ SELECT skipped, fallbacks FROM fastdrop.stats WHERE path = 'empty'; }
 
 session b
@@ -25,7 +26,9 @@ step b_serializable	{ BEGIN ISOLATION LEVEL SERIALIZABLE; INSERT INTO other VALU
 step b_insert		{ INSERT INTO vacant VALUES (1); }
 step b_read			{ TABLE vacant; }
 step b_index		{ SELECT pg_relation_size('vacant_pkey') > 0 AS has_pages; }
+step b_grant		{ GRANT SELECT ON vacant TO PUBLIC; }
 step b_commit		{ COMMIT; }
+step b_rollback		{ ROLLBACK; }
 
 # It is empty or not only once the lock is ours.
 permutation b_begin b_read truncate b_insert b_commit b_read stats
@@ -33,6 +36,10 @@ permutation b_begin b_read truncate b_insert b_commit b_read stats
 # The table and its indexes stay locked.
 permutation begin truncate b_insert commit b_read stats
 permutation begin truncate b_index commit stats
+
+# Before 18 GRANT takes no lock on the table, but both write its pg_class row.
+permutation begin truncate b_grant rollback stats
+permutation b_begin b_grant truncate b_rollback stats
 
 permutation b_snapshot begin truncate load commit b_read b_commit stats
 

@@ -37,6 +37,10 @@ sql(
 	SELECT name, seq_scan, n_tup_ins, n_tup_del, n_live_tup, n_dead_tup, n_ins_since_vacuum
 	FROM parts JOIN pg_stat_all_tables ON relid = oid ORDER BY 1;
 
+	CREATE FUNCTION write_unseen(text) RETURNS void LANGUAGE C AS 'fastdrop_test';
+	CREATE FUNCTION in_subtransaction(text, bool) RETURNS void LANGUAGE C AS 'fastdrop_test';
+	CREATE FUNCTION become_plpgsql_plugin() RETURNS void LANGUAGE C AS 'fastdrop_test';
+
 	CREATE FUNCTION wide() RETURNS text
 	RETURN (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 300) i);
 	CREATE FUNCTION run() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -178,8 +182,10 @@ check('and before the AFTER triggers run', { skipped => 1 }, q{
 	CREATE TRIGGER tell AFTER TRUNCATE OR DELETE ON t EXECUTE FUNCTION tell();
 	SET datestyle = 'ISO, MDY'; DELETE FROM t; SET datestyle = 'ISO, DMY'; TRUNCATE t});
 
-check('the commit is flushed', { skipped => 1 }, q{
+check('the commit is flushed', { skipped => 2 }, q{
 	SET synchronous_commit = off;
+	SELECT pg_current_wal_insert_lsn() AS earlier \gset
+	TRUNCATE t; SELECT pg_current_wal_flush_lsn() > :'earlier';
 	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1); SELECT pg_current_wal_insert_lsn() AS written \gset
 	COMMIT; SELECT pg_current_wal_flush_lsn() >= :'written'});
 
@@ -233,11 +239,10 @@ check('an index that runs a function', { skipped => 0, fallbacks => 1, reason =>
 	\c
 	SET search_path = s, public; TRUNCATE t});
 
-check('an old relfrozenxid', { skipped => 1 }, q{
-	SET synchronous_commit = off;
-	DO $$ BEGIN FOR i IN 1..1100 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$;
+check('the horizons advance', { skipped => 1 }, q{
+	SELECT pg_current_xact_id()::xid AS before \gset
 	TRUNCATE t;
-	SELECT name, age(relfrozenxid) < 100 FROM parts JOIN pg_class USING (oid)
+	SELECT name, age(relfrozenxid) < age(:'before'::xid) FROM parts JOIN pg_class USING (oid)
 	WHERE relkind IN ('r', 't') ORDER BY 1});
 
 # What follows in the transaction
@@ -254,6 +259,61 @@ for my $kind ('', 'UNLOGGED', 'TEMP')
 		:copy FREEZE; TABLE catalog; COMMIT; :rows; TABLE sizes;
 		SELECT count(*) FROM t WHERE body = wide()});
 }
+
+check('rows that are rolled back leave nothing', { skipped => 5 }, q{
+	CREATE TABLE parted (LIKE t) PARTITION BY LIST (id); ALTER TABLE parted ATTACH PARTITION t DEFAULT;
+	CREATE VIEW v AS TABLE t; PREPARE add AS INSERT INTO t VALUES (1);
+	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1, wide()); ROLLBACK; TABLE sizes;
+	BEGIN; TRUNCATE t; INSERT INTO parted VALUES (1); ROLLBACK; TABLE sizes;
+	BEGIN; TRUNCATE t; EXPLAIN (ANALYZE, BUFFERS off, SUMMARY off, TIMING off) INSERT INTO v VALUES (1);
+	ROLLBACK; TABLE sizes;
+	BEGIN; TRUNCATE t; EXECUTE add; ROLLBACK; TABLE sizes;
+	BEGIN; TRUNCATE t; COPY (INSERT INTO t VALUES (1) RETURNING id) TO STDOUT; ROLLBACK; TABLE sizes});
+
+my $failing = q{BEGIN COPY t (id) FROM PROGRAM 'seq 3'; ANALYZE t; RAISE 'undo';
+	EXCEPTION WHEN raise_exception THEN END};
+check('what a failed subtransaction leaves', { skipped => 3 }, qq{
+	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1); SAVEPOINT a; :copy; ROLLBACK TO a;
+	INSERT INTO t VALUES (2) RETURNING ctid; ROLLBACK;
+	BEGIN; TRUNCATE t; DO \$\$ $failing \$\$; TABLE sizes; TABLE catalog; ROLLBACK; TABLE sizes;
+	DO \$\$ BEGIN TRUNCATE t; $failing; END \$\$; TABLE sizes});
+
+check("a TRUNCATE among a block's variables", { skipped => 0, fallbacks => 1, reason => qr/variables/ }, qq{
+	CREATE FUNCTION clear() RETURNS int LANGUAGE sql AS 'TRUNCATE t; SELECT 1';
+	DO \$\$ DECLARE n int := clear(); $failing \$\$; TABLE sizes});
+
+my %blinding = (
+	language => 'CREATE LANGUAGE other HANDLER plpgsql_call_handler',
+	plugin   => 'SELECT become_plpgsql_plugin()');
+for my $what (sort keys %blinding)
+{
+	check("beside another $what", { skipped => 2, fallbacks => 1, reason => qr/$what/ }, qq{
+		$blinding{$what}; TRUNCATE t;
+		BEGIN; TRUNCATE t; SELECT in_subtransaction('INSERT INTO t VALUES (1)', false); TABLE sizes; ROLLBACK;
+		DO \$\$ BEGIN TRUNCATE t; $failing; END \$\$; TABLE sizes;
+		DROP LANGUAGE IF EXISTS other});
+}
+
+check('a partition that a running INSERT has yet to reach', { fallbacks => 1, reason => qr/parent/ }, q{
+	CREATE TABLE parted (LIKE t) PARTITION BY LIST (id); ALTER TABLE parted ATTACH PARTITION t DEFAULT;
+	CREATE FUNCTION clear() RETURNS int LANGUAGE sql AS 'TRUNCATE t; SELECT 1';
+	BEGIN; INSERT INTO parted SELECT clear(); ROLLBACK; TABLE sizes});
+
+check('COPY from the trigger of a TRUNCATE in a trigger', { skipped => 2 }, q{
+	CREATE TABLE other ();
+	CREATE TRIGGER first AFTER TRUNCATE ON t EXECUTE FUNCTION run('TRUNCATE other');
+	CREATE TRIGGER load AFTER TRUNCATE ON other
+		EXECUTE FUNCTION run($$COPY t (id) FROM PROGRAM 'seq 3' FREEZE$$);
+	BEGIN; TRUNCATE t; :rows; ROLLBACK; TABLE sizes});
+
+# Sizes may differ here, but no row may.
+check("another library's writes and subtransactions", { skipped => 3, fallbacks => 1, errors => 1 }, q{
+	BEGIN; TRUNCATE t; SELECT write_unseen('INSERT INTO t VALUES (1, wide())');
+	SELECT in_subtransaction($$COPY t (id) FROM PROGRAM 'seq 2 3'; TRUNCATE t$$, false); :rows;
+	SELECT in_subtransaction($$INSERT INTO t VALUES (4)$$, true); :copy; COMMIT; :rows;
+	TRUNCATE t;
+	BEGIN; TRUNCATE t; SELECT in_subtransaction('TRUNCATE t', false); :copy; :rows; ROLLBACK;
+	BEGIN; TRUNCATE t; SELECT in_subtransaction($$COPY t (id) FROM PROGRAM 'seq 3' FREEZE$$, true); ROLLBACK});
 
 check('COPY through a partitioned table', { skipped => 1 }, q{
 	CREATE TABLE parted (LIKE t) PARTITION BY LIST (id); ALTER TABLE parted ATTACH PARTITION t DEFAULT;
@@ -292,7 +352,7 @@ check('rows of an outer level survive', { skipped => 1 }, q{
 	SAVEPOINT a; :copy; TRUNCATE t; :rows; ROLLBACK TO a;
 	SAVEPOINT b; TRUNCATE t; INSERT INTO t VALUES (2); TRUNCATE t; ROLLBACK TO b; COMMIT; :rows});
 
-check('estimates that a rollback takes back', { skipped => 5 }, q{
+check('estimates that a rollback takes back', { skipped => 6 }, q{
 	TRUNCATE t;
 	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1); ANALYZE t; TABLE catalog; ROLLBACK; TABLE catalog;
 	TRUNCATE t;
@@ -372,15 +432,13 @@ sql($ours, 'CREATE SCHEMA s; CREATE TABLE s.t (id serial PRIMARY KEY, body text)
 my $before = sql($ours, $files);
 sql($ours, 'BEGIN; TRUNCATE s.t RESTART IDENTITY; COMMIT');
 is(sql($ours, $files), $before, 'an empty table and its sequence keep their files');
+sql($ours, q{
+	CREATE TABLE s.other (id int); BEGIN; INSERT INTO s.other VALUES (1);
+	DO $$ BEGIN TRUNCATE s.t; END $$; SET CONSTRAINTS ALL IMMEDIATE; ALTER TABLE s.t ENABLE TRIGGER ALL;
+	INSERT INTO s.other VALUES (2); COMMIT; DROP TABLE s.other});
+is(sql($ours, $files), $before, 'also when the transaction goes on to other things');
 sql($ours, "SET fastdrop.disabled_paths = 'empty'; TRUNCATE s.t");
 isnt(sql($ours, $files), $before, 'but not with the path disabled');
-is( sql(
-		$ours, q{
-		BEGIN; TRUNCATE s.t; INSERT INTO s.t VALUES (1); ROLLBACK;
-		SELECT count(*), pg_relation_size('s.t') FROM s.t;
-		VACUUM s.t; SELECT pg_relation_size('s.t')}),
-	"0|8192\n0",
-	'rows that are rolled back stay as dead rows until VACUUM');
 
 is(amcheck_all($ours), '', 'the tables are sound');
 stop_and_check_log($ours);

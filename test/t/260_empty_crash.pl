@@ -13,12 +13,16 @@ my $wide = q{(SELECT string_agg(md5(i::text), '') FROM generate_series(1, 300) i
 my $rows = q{SELECT count(*) FROM t; SET enable_seqscan = off; SELECT count(*) FROM t WHERE id > 0};
 my $copy = q{COPY t (id) FROM PROGRAM 'seq 100 102'};
 
+# A plain INSERT would get new files first, and leave nothing in the old ones to lose.
+my $write_to_old_files = "SELECT write_unseen(\$\$INSERT INTO t VALUES (1, $wide)\$\$)";
+
 sql(
 	$node, q{
 	CREATE TABLESPACE elsewhere LOCATION '';
 	CREATE EXTENSION postgres_fdw;
 	CREATE SERVER nowhere FOREIGN DATA WRAPPER postgres_fdw OPTIONS (truncatable 'false');
 	CREATE FOREIGN TABLE remote () SERVER nowhere;
+	CREATE FUNCTION write_unseen(text) RETURNS void LANGUAGE C AS 'fastdrop_test';
 	CREATE TABLE progress ()});
 
 sub new_table
@@ -57,7 +61,8 @@ for my $how (sort keys %second)
 	my $files = files();
 	my $session = $node->background_psql('postgres');
 
-	$session->query_safe("BEGIN; TRUNCATE t; INSERT INTO t VALUES (1, $wide); CHECKPOINT");
+	$session->query_safe("BEGIN; TRUNCATE t; $write_to_old_files");
+	sql($node, 'CHECKPOINT');
 	is(path_stats($node, 'empty')->{skipped}, 1, 'the first TRUNCATE keeps the files');
 	$session->query_safe("INSERT INTO progress DEFAULT VALUES; $second{$how}");
 	is(join(' ', map { -s $files->{$_} } qw(t_pkey toast_index)), '16384 16384',
@@ -78,7 +83,7 @@ like(path_stats($node, 'truncate')->{last_fallback_reason}, qr/foreign table/, '
 for my $kind ('', 'UNLOGGED')
 {
 	new_table($kind);
-	sql($node, "CHECKPOINT; BEGIN; TRUNCATE t; INSERT INTO t VALUES (1, $wide); $copy FREEZE; COMMIT");
+	sql($node, "CHECKPOINT; BEGIN; TRUNCATE t; $write_to_old_files; $copy FREEZE; COMMIT");
 	is(path_stats($node, 'empty')->{skipped}, 1, "COPY follows a skipped TRUNCATE of a $kind table");
 	crash_restart($node);
 	is( sql($node, "INSERT INTO t VALUES (2, $wide); $rows; SELECT count(*) FROM t WHERE body = $wide"),
@@ -125,25 +130,17 @@ my $files = files();
 sql($node, 'TRUNCATE t; BEGIN; TRUNCATE t RESTART IDENTITY; COMMIT');
 is_deeply(files(), $files, 'under wal_level = minimal a transaction that only truncates keeps the files');
 
-my %before = (
-	'first in its transaction' => [ '', 1, 0 ],
-	'after a write'            => [ 'INSERT INTO progress DEFAULT VALUES;', 0, 1 ]);
-for my $when (sort keys %before)
-{
-	my ($statement, @counters) = @{ $before{$when} };
-
-	new_table();
-	is( sql(
-			$node, qq{
-			BEGIN; $statement TRUNCATE t;
-			SELECT pg_current_wal_insert_lsn() AS start \\gset
-			INSERT INTO t SELECT generate_series(1, 30000);
-			SELECT pg_current_wal_insert_lsn() - :'start' < 1000000; COMMIT}),
-		't', "rows are not logged after a TRUNCATE that is $when");
-	is_deeply([ @{ path_stats($node, 'empty') }{qw(skipped fallbacks)} ], \@counters, 'as is counted');
-	crash_restart($node);
-	is(sql($node, $rows), "30000\n30000", 'and survive a crash');
-}
+new_table();
+is( sql(
+		$node, q{
+		BEGIN; INSERT INTO progress DEFAULT VALUES; TRUNCATE t;
+		SELECT pg_current_wal_insert_lsn() AS start \gset
+		INSERT INTO t SELECT generate_series(1, 30000);
+		SELECT pg_current_wal_insert_lsn() - :'start' < 1000000; COMMIT}),
+	't', 'rows that follow are not logged');
+is(path_stats($node, 'empty')->{skipped}, 1, 'though the TRUNCATE kept the files');
+crash_restart($node);
+is(sql($node, $rows), "30000\n30000", 'and they survive a crash');
 
 # Rebuilding an index under this setting, which went in 17, changes pg_index.
 if (sql($node, q{SELECT count(*) FROM pg_settings WHERE name = 'old_snapshot_threshold'}))

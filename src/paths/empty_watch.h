@@ -1,0 +1,15 @@
+/*
+ * empty_watch.h
+ *		Watching for whatever needs the new files that a TRUNCATE did not make.
+ */
+#ifndef FASTDROP_PATHS_EMPTY_WATCH_H
+#define FASTDROP_PATHS_EMPTY_WATCH_H
+
+#include "nodes/nodes.h"
+
+extern void watch_install(void);
+extern void watch_before_truncate(void);
+extern const char *watch_blind_spot(void);
+extern void watch_before_utility(const Node *statement);
+
+#endif /* FASTDROP_PATHS_EMPTY_WATCH_H */
