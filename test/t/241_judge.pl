@@ -1,11 +1,9 @@
-# The judge itself: it interleaves sessions as it says, notices and shrinks a
-# difference, and excuses dead rows only where they are allowed.
+# The judge itself: it interleaves sessions as it says, and notices and shrinks a difference.
 
 use strict;
 use warnings;
 
 use FastDrop::Judge;
-use FastDrop::Judge::DeadRows qw(undone_truncations);
 use FastDrop::Judge::Player;
 use Test::More;
 
@@ -30,27 +28,6 @@ like($outputs[5], qr/^\(blocked\)\n.*SQLSTATE 57014$/s, 'the second to block is 
 is($outputs[6], '(left out)', 'VACUUM is left out while it could wait by the clock');
 is($outputs[7], "COMMIT\n(sets session 2 free)", 'the step that ends a wait says so');
 
-# The comments mark the steps that are to be excused.
-my @steps = (
-	'CREATE TABLE a (id int)',
-	(
-		map { ('BEGIN', @$_) }
-		  [ 'TRUNCATE a /* excused */', 'INSERT INTO a VALUES (1)', 'ROLLBACK' ],
-		[ 'TRUNCATE a /* excused */', 'INSERT INTO a VALUES (1), (1 / 0)', 'COMMIT' ],
-		[ 'SAVEPOINT s', 'TRUNCATE a /* excused */', 'INSERT INTO a VALUES (1)', 'ROLLBACK TO s', 'COMMIT' ],
-		[ 'TRUNCATE a /* excused */', 'INSERT INTO a VALUES (1)', q{PREPARE TRANSACTION 'x'}, q{ROLLBACK PREPARED 'x'} ],
-		[ 'TRUNCATE a', 'INSERT INTO a VALUES (1)', q{PREPARE TRANSACTION 'y'}, q{COMMIT PREPARED 'y'} ],
-		[ 'TRUNCATE a', 'INSERT INTO a VALUES (1)', 'COMMIT' ],
-		[ 'TRUNCATE a', 'SAVEPOINT s', 'INSERT INTO a VALUES (1)', 'ROLLBACK TO s', 'COMMIT' ],
-		[ 'INSERT INTO a VALUES (1)', 'TRUNCATE a', 'ROLLBACK' ],
-		[ 'TRUNCATE a', q{COPY a FROM PROGRAM 'seq 3'}, 'ROLLBACK' ]),
-	'TRUNCATE a \; INSERT INTO a VALUES (1 / 0) /* excused */',
-	'TRUNCATE a');
-is_deeply(
-	[ undone_truncations(play(map { "1: $_" } @steps)) ],
-	[ grep { $steps[$_] =~ /excused/ } keys @steps ],
-	'only a TRUNCATE that is followed by INSERT and rolled back may leave dead rows');
-
 # The setting is the one thing in which the two servers are sure to differ.
 my $plant = q{INSERT INTO a SELECT length(current_setting('shared_preload_libraries')); };
 my $difference = $judge->replay(
@@ -66,10 +43,10 @@ is_deeply(
 	'and shrunk to the statements that it needs');
 
 ok( $judge->replay(
-		'1: CREATE TABLE a (id int)', '1: BEGIN', '1: TRUNCATE a', '1: INSERT INTO a VALUES (1)', '1: ROLLBACK',
+		'1: CREATE TABLE a (id int)',
 		q{1: INSERT INTO a SELECT generate_series(1, 100 * length(current_setting('shared_preload_libraries'))) \g /dev/null},
 		q{1: SELECT sizes('a')}),
-	'dead rows do not excuse another difference in size');
+	'so is a difference in size alone');
 
 # A file of no relation, in the database's folder.
 like(

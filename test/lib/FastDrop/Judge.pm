@@ -2,11 +2,10 @@
 #
 #   Judge/Author.pm     writes a script from Judge/Grammar/, as the stock server plays it
 #   Judge/Player.pm     plays a script's sessions in a fixed interleaving
-#   Judge/DeadRows.pm   knows the one difference that is allowed to show
 #   Judge/Shrink.pm     cuts a failing script down
 #
-# The other deliberate differences, in docs/internals.md, are in things that no
-# script looks at: XIDs, statistics counters, WAL records and time.
+# The deliberate differences, in docs/internals.md, are in things that no script
+# looks at: file numbers, XIDs, statistics counters, WAL records and time.
 
 package FastDrop::Judge;
 
@@ -14,7 +13,6 @@ use strict;
 use warnings;
 
 use FastDrop::Judge::Author;
-use FastDrop::Judge::DeadRows qw(undone_truncations);
 use FastDrop::Judge::Player;
 use FastDrop::Judge::Server;
 use FastDrop::Judge::Shrink qw(shrink);
@@ -46,8 +44,8 @@ sub tally
 
 sub _play
 {
-	my ($self, $name, $steps, @without_empty) = @_;
-	my $player = FastDrop::Judge::Player->new($self->{$name}, map { $_ => 1 } @without_empty);
+	my ($self, $name, $steps) = @_;
+	my $player = FastDrop::Judge::Player->new($self->{$name});
 
 	return $player->run(sub { $player->play($_) for @$steps });
 }
@@ -58,14 +56,11 @@ sub _without_sizes
 	return $output =~ s/^size of .*//mgr;
 }
 
-# Returns the first difference between two lists of results, as FILTER leaves them, or undef.
+# Returns the first difference between two lists of results, or undef.
 sub _compare
 {
-	my ($stock, $ours, $filter) = @_;
-
-	$filter //= sub { shift };
-	my $step = first { $filter->($stock->[$_]{output}) ne $filter->($ours->[$_]{output}) }
-	  0 .. min($#$stock, $#$ours);
+	my ($stock, $ours) = @_;
+	my $step = first { $stock->[$_]{output} ne $ours->[$_]{output} } 0 .. min($#$stock, $#$ours);
 
 	return if !defined $step;
 	return {
@@ -83,22 +78,7 @@ sub difference
 
 	$stock //= $self->_play('stock', $steps);
 	return if $stock->[-1]{broken};
-
-	my $ours = $self->_play('ours', $steps);
-	my $difference = _compare($stock, $ours) or return;
-	my @excused = undone_truncations($stock);
-
-	return $difference
-	  if !$difference->{in_sizes}
-	  || !(any { $_ eq 'empty' } @{ $self->{paths} })
-	  || !(any { $_ < $difference->{step} } @excused);
-
-	# Dead rows may explain it.  If so, nothing but sizes differs, and not even they
-	# do once the path is kept out of just those statements.
-	$difference = _compare($stock, $ours, \&_without_sizes)
-	  // _compare($stock, $self->_play('ours', $steps, @excused));
-	$self->{tally}{'rounds with dead rows'}++ if !$difference;
-	return $difference;
+	return _compare($stock, $self->_play('ours', $steps));
 }
 
 # replay(STEP...) plays a given script.  It returns the difference as round() does.

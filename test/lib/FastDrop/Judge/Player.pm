@@ -25,18 +25,10 @@ use List::Util qw(any min);
 
 my $TAG = qr/^(?!SQLSTATE)[A-Z][A-Z \d]*$/;
 
-# new(SERVER, STEP_NUMBER => 1, ...) keeps the path "empty" out of the steps that are named.
 sub new
 {
-	my ($class, $server, %without_empty) = @_;
-
-	return bless {
-		server => $server,
-		without_empty => \%without_empty,
-		sessions => {},
-		blocks => {},
-		results => []
-	}, $class;
+	my ($class, $server) = @_;
+	return bless { server => $server, sessions => {}, blocks => {}, results => [] }, $class;
 }
 
 sub block
@@ -80,16 +72,6 @@ sub _record
 	$result->{output} .= _mask($output);
 	$result->{undid} = $block->follow($result->{sql}, $output);
 	$result->{level} = $block->level;
-	$self->_set_paths($result, 'DEFAULT');
-	return;
-}
-
-sub _set_paths
-{
-	my ($self, $result, $value) = @_;
-
-	return if !$self->{without_empty}{ $result->{number} } || $self->block($result->{session})->failed;
-	$self->{sessions}{ $result->{session} }->query("SET fastdrop.disabled_paths TO $value");
 	return;
 }
 
@@ -205,7 +187,6 @@ sub _play_in_session
 		return $self->_quit($name);
 	}
 
-	$self->_set_paths($result, 'empty');
 	$session->start($sql);
 	if (!$self->_settle($result, 0.003))
 	{
