@@ -9,6 +9,7 @@
 #include "commands/tablecmds.h"
 #include "storage/bufpage.h"
 #include "utils/acl.h"
+#include "utils/pgstat_internal.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -59,6 +60,21 @@ compat_rebuild_index(Relation heap, Relation index, IndexInfo *info)
 #else
 	index_build(heap, index, info, true, false, true);
 #endif
+}
+
+/* A table's counts for this transaction, as pgstat_prep_relation_pending() finds them. */
+static inline PgStat_TableStatus *
+compat_pending_statistics(Oid relid)
+{
+	PgStat_TableStatus *pending =
+		pgstat_prep_pending_entry(PGSTAT_KIND_RELATION, MyDatabaseId, relid, NULL)->pending;
+
+#if PG_VERSION_NUM < 160000
+	pending->t_id = relid;
+#else
+	pending->id = relid;
+#endif
+	return pending;
 }
 
 /* Under old_snapshot_threshold, rebuilding an index hides it from older transactions. */

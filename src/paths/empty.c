@@ -24,6 +24,7 @@
 #include "paths/empty_kept.h"
 #include "paths/empty_run.h"
 #include "paths/empty_watch.h"
+#include "paths/truncate_running.h"
 #include "storage/renew.h"
 #include "storage/truncate.h"
 
@@ -112,7 +113,7 @@ ancestor_is_in_use(Relation partition)
 		if (!CheckRelationOidLockedByMe(lfirst_oid(cell), RowExclusiveLock, true))
 			continue;
 		ancestor = relation_open(lfirst_oid(cell), NoLock);
-		in_use = in_use || kept_table_is_in_use(ancestor);
+		in_use = in_use || running_table_has_other_use(ancestor);
 		relation_close(ancestor, NoLock);
 	}
 	list_free(ancestors);

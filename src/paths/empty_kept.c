@@ -22,6 +22,7 @@
 
 #include "paths/drop.h"
 #include "paths/empty_kept.h"
+#include "paths/truncate_running.h"
 #include "storage/renew.h"
 
 typedef struct KeptTable
@@ -33,9 +34,6 @@ typedef struct KeptTable
 
 static HTAB *kept = NULL;
 static int partitions_kept = 0;
-
-/* The innermost TRUNCATE that is running, while its triggers may run anything. */
-static const RunningTruncate *running = NULL;
 
 static KeptTable *
 find(Oid relid)
@@ -97,33 +95,6 @@ kept_remember(Relation table)
 	partitions_kept += entry.is_partition;
 }
 
-/* The statement must stay in memory until it is popped, as it must be even after an error. */
-void
-kept_push_statement(RunningTruncate *statement)
-{
-	statement->outer = running;
-	running = statement;
-}
-
-void
-kept_pop_statement(void)
-{
-	running = running->outer;
-}
-
-/* Is a table that the caller has opened also open for anything but a TRUNCATE? */
-bool
-kept_table_is_in_use(Relation table)
-{
-	for (const RunningTruncate *statement = running; statement != NULL;
-		 statement = statement->outer)
-	{
-		if (list_member_ptr(statement->tables, table))
-			return table->rd_refcnt > 2;
-	}
-	return table->rd_refcnt > 1;
-}
-
 static void
 renew_parts(Relation table, bool mark_as_new)
 {
@@ -165,7 +136,7 @@ renew_entry(const KeptTable *entry)
 		return is_due;
 
 	/* A file cannot be replaced under a scan. */
-	if (kept_table_is_in_use(table))
+	if (running_table_has_other_use(table))
 		is_due = false;
 	else if (is_due || has_new_file(table))
 		renew_parts(table, true);

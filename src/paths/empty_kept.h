@@ -5,23 +5,12 @@
 #ifndef FASTDROP_PATHS_EMPTY_KEPT_H
 #define FASTDROP_PATHS_EMPTY_KEPT_H
 
-#include "nodes/pg_list.h"
 #include "utils/relcache.h"
-
-typedef struct RunningTruncate
-{
-	const List *tables; /* the Relations that it has open */
-	const struct RunningTruncate *outer;
-} RunningTruncate;
 
 extern void kept_remember(Relation table);
 extern bool kept_any(void);
 extern bool kept_at_any_level(Relation table);
 extern bool kept_at_this_level(Relation table);
-
-extern void kept_push_statement(RunningTruncate *statement);
-extern void kept_pop_statement(void);
-extern bool kept_table_is_in_use(Relation table);
 
 extern void kept_renew(Oid relid);
 extern void kept_renew_partitions(void);

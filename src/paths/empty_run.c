@@ -11,7 +11,8 @@
  * transaction that had written nothing, so that no deferred trigger can follow.
  * During a run those files are put off.  Anything else that the session starts
  * ends the run, and the files are made first.  We hold the exclusive locks all
- * the while, so nobody can tell.
+ * the while, so nobody can tell.  A run is also the only time when a statement's
+ * tables may be sketches.
  */
 #include "postgres.h"
 
@@ -22,6 +23,7 @@
 #include "paths/empty_kept.h"
 #include "paths/empty_run.h"
 #include "paths/ledger.h"
+#include "paths/truncate_running.h"
 #include "storage/renew.h"
 
 static bool is_open = false;
@@ -64,6 +66,7 @@ run_end(void)
 	if (likely(!is_open))
 		return;
 	is_open = false;
+	running_fill_in_sketches();
 
 	for (int i = 0; i < sequences.count; i++)
 	{

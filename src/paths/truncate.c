@@ -25,8 +25,10 @@
 #include "paths/empty_watch.h"
 #include "paths/truncate.h"
 #include "paths/truncate_missed.h"
+#include "paths/truncate_running.h"
 #include "paths/truncate_targets.h"
 #include "storage/renew.h"
+#include "storage/sketch.h"
 #include "storage/truncate.h"
 
 /* A guess for the server's list: an old and a new file for a table, a key, TOAST and its index. */
@@ -112,7 +114,7 @@ empty_in_place(Relation table, Account *account)
 }
 
 static void
-empty_tables(const List *tables, Account *kept, Account *cut, Untouched *untouched)
+empty_tables(List *tables, Account *kept, Account *cut, Untouched *untouched)
 {
 	ListCell *cell;
 
@@ -130,10 +132,14 @@ empty_tables(const List *tables, Account *kept, Account *cut, Untouched *untouch
 		done = path_is_active(PATH_EMPTY) &&
 			   empty_keep_table(table, in_place, untouched, &kept->tally);
 		account_pause(kept);
-		if (!done && in_place)
-			empty_in_place(table, cut);
-		else if (!done)
-			drop_note_scheduled(2 * renew_table(table));
+		if (!done)
+		{
+			table = lfirst(cell) = sketch_fill_in(table);
+			if (in_place)
+				empty_in_place(table, cut);
+			else
+				drop_note_scheduled(2 * renew_table(table));
+		}
 		pgstat_count_truncate(table);
 	}
 }
@@ -273,20 +279,18 @@ finish_statement(TruncateTargets *targets, const TruncateStmt *stmt)
 static void
 run_statement(const TruncateStmt *stmt)
 {
-	TruncateTargets targets;
-	RunningTruncate running;
+	TruncateTargets targets = {0};
+	RunningTruncate running = {.tables = &targets.tables};
 
-	/* CASCADE appends to this list, which is never empty, so it stays the same List. */
-	truncate_targets_open(&targets, stmt->relations);
-	running.tables = targets.tables;
-	kept_push_statement(&running);
+	running_push(&running);
 	PG_TRY();
 	{
+		truncate_targets_open(&targets, stmt->relations);
 		finish_statement(&targets, stmt);
 	}
 	PG_FINALLY();
 	{
-		kept_pop_statement();
+		running_pop();
 	}
 	PG_END_TRY();
 	truncate_targets_close(&targets);

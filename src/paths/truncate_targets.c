@@ -23,7 +23,9 @@
 #include "utils/lsyscache.h"
 
 #include "compat/truncate.h"
+#include "paths/empty_run.h"
 #include "paths/truncate_targets.h"
+#include "storage/sketch.h"
 
 /* May this kind of relation be truncated?  Then announce it.  As truncate_check_rel(). */
 static void
@@ -87,12 +89,35 @@ is_target(const TruncateTargets *targets, Oid relid)
 	return hash_search(targets->seen, &relid, HASH_FIND, NULL) != NULL;
 }
 
+/* In a run only a cursor or a suspended query can have a table open, with a query's lock. */
+static bool
+may_be_sketched(Oid relid)
+{
+	for (LOCKMODE mode = AccessShareLock; mode <= RowExclusiveLock; mode++)
+	{
+		if (CheckRelationOidLockedByMe(relid, mode, false))
+			return false;
+	}
+	return run_is_open();
+}
+
+static Relation
+open_table(Oid relid, LOCKMODE mode)
+{
+	return may_be_sketched(relid) ? sketch_open(relid, mode) : table_open(relid, mode);
+}
+
 /* Add an open table, after the checks of truncate_check_activity(). */
 static void
 add_table(TruncateTargets *targets, Relation table)
 {
 	Oid relid = RelationGetRelid(table);
-	const TriggerDesc *triggers = table->trigdesc;
+	const TriggerDesc *triggers;
+
+	/* Another library's object access hook may have run something since it was opened. */
+	if (!run_is_open())
+		table = sketch_fill_in(table);
+	triggers = table->trigdesc;
 
 	if (RELATION_IS_OTHER_TEMP(table))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -127,7 +152,7 @@ add_descendants(TruncateTargets *targets, Oid parent)
 
 		if (is_target(targets, lfirst_oid(cell)))
 			continue;
-		child = table_open(lfirst_oid(cell), NoLock);
+		child = open_table(lfirst_oid(cell), NoLock);
 		if (RELATION_IS_OTHER_TEMP(child))
 			table_close(child, AccessExclusiveLock);
 		else
@@ -153,16 +178,14 @@ truncate_targets_open(TruncateTargets *targets, const List *names)
 	{
 		const RangeVar *name = lfirst(cell);
 		Oid relid = RangeVarGetRelidExtended(name, AccessExclusiveLock, 0, check_before_lock, NULL);
-		Relation table;
 
 		/* The server does not expand a table that it has met before. */
 		if (is_target(targets, relid))
 			continue;
-		table = table_open(relid, NoLock);
-		add_table(targets, table);
+		add_table(targets, open_table(relid, NoLock));
 		if (name->inh)
 			add_descendants(targets, relid);
-		else if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+		else if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
 			ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 					errmsg("cannot truncate only a partitioned table"),
 					errhint("Do not specify the ONLY keyword, or use TRUNCATE ONLY on the "
@@ -190,7 +213,7 @@ truncate_targets_follow_keys(TruncateTargets *targets, DropBehavior behavior)
 	{
 		foreach(cell, referring)
 		{
-			Relation table = table_open(lfirst_oid(cell), AccessExclusiveLock);
+			Relation table = open_table(lfirst_oid(cell), AccessExclusiveLock);
 
 			ereport(NOTICE,
 					errmsg("truncate cascades to table \"%s\"", RelationGetRelationName(table)));
@@ -243,7 +266,7 @@ truncate_targets_close(TruncateTargets *targets)
 	ListCell *cell;
 
 	foreach(cell, targets->tables)
-		table_close(lfirst(cell), NoLock);
+		sketch_close(lfirst(cell));
 	list_free(targets->tables);
 	list_free(targets->relids);
 	list_free(targets->logged);

@@ -10,7 +10,8 @@
 
 typedef struct TruncateTargets
 {
-	List *tables; /* open and locked, without duplicates, in the server's order */
+	List
+		*tables; /* open and locked, without duplicates, in the server's order; some are sketches */
 	List *relids; /* the same, as OIDs */
 	List *logged; /* the OIDs that logical decoding must hear of */
 	HTAB *seen;

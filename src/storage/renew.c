@@ -18,6 +18,7 @@
 #include "storage/predicate.h"
 
 #include "storage/renew.h"
+#include "storage/sketch.h"
 #include "storage/vacant.h"
 
 static List *
@@ -35,14 +36,19 @@ append_indexes(List *parts, Relation heap)
 /*
  * A table's "parts" are the relations that TRUNCATE empties for it.  Open and
  * lock them, in this order: the table, its indexes, TOAST, TOAST's indexes.
+ * A sketch's TOAST table may be one too.
  */
 List *
 parts_open(Relation table)
 {
 	Oid toast_oid = table->rd_rel->reltoastrelid;
-	Relation toast = OidIsValid(toast_oid) ? table_open(toast_oid, AccessExclusiveLock) : NULL;
-	List *parts = append_indexes(list_make1(table), table);
+	Relation toast = NULL;
+	List *parts;
 
+	if (OidIsValid(toast_oid))
+		toast = is_sketch(table) ? sketch_open(toast_oid, AccessExclusiveLock)
+								 : table_open(toast_oid, AccessExclusiveLock);
+	parts = append_indexes(list_make1(table), table);
 	return toast == NULL ? parts : append_indexes(lappend(parts, toast), toast);
 }
 
@@ -53,7 +59,7 @@ parts_close(List *parts)
 	ListCell *cell;
 
 	for_each_from(cell, parts, 1)
-		relation_close(lfirst(cell), NoLock);
+		sketch_close(lfirst(cell));
 	list_free(parts);
 }
 

@@ -77,7 +77,7 @@ pool_has_pages(Relation heap)
 bool
 vacant_heap(Relation heap)
 {
-	return is_plain_heap(heap) && RelationGetSmgr(heap)->smgr_which == 0 &&
+	return is_plain_heap(heap) && smgropen(heap->rd_locator, heap->rd_backend)->smgr_which == 0 &&
 		   fork_has_size(heap, MAIN_FORKNUM, 0) && !pool_has_pages(heap);
 }
 

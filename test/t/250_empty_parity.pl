@@ -239,6 +239,21 @@ check('an index that runs a function', { skipped => 0, fallbacks => 1, reason =>
 	\c
 	SET search_path = s, public; TRUNCATE t});
 
+check("a table that an index's function uses in mid-statement", { skipped => 1, fallbacks => 1, errors => 1 }, q{
+	CREATE TABLE first (id int); CREATE TABLE last (id int);
+	CREATE FUNCTION meddle() RETURNS void LANGUAGE plpgsql
+	AS $$ BEGIN EXECUTE current_setting('test.meddling'); END $$;
+	CREATE FUNCTION one() RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN PERFORM s.meddle(); RETURN 1; END $$;
+	SET test.meddling = 'SELECT'; CREATE INDEX ON t ((id + one()));
+	\c
+	SET search_path = s, public;
+	SET test.meddling = 'DROP TABLE s.last'; TRUNCATE first, t, last;
+	SET test.meddling = 'INSERT INTO s.last VALUES (1)'; TRUNCATE first, t, last; TABLE last});
+
+check('a cursor from before any write', { skipped => 1, errors => 1 }, q{
+	CREATE TABLE other (id int);
+	BEGIN; DECLARE reader CURSOR FOR TABLE t; TRUNCATE other; TRUNCATE t; ROLLBACK});
+
 check('the horizons advance', { skipped => 1 }, q{
 	SELECT pg_current_xact_id()::xid AS before \gset
 	TRUNCATE t;
