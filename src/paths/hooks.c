@@ -168,6 +168,7 @@ note_create(Oid relid)
 		return;
 	if (rel->rd_islocaltemp)
 	{
+		on_commit_note_create(rel);
 		temp_drop_note_create(rel);
 		temp_tables_note_create(rel, current_statement);
 	}

@@ -17,7 +17,9 @@
  *   brings back the old heap.  SET TABLESPACE leaves a table so, and an index
  *   expression sees it so in the middle of a TRUNCATE or a rewrite.
  *
- * Each of these clears the table's "rebuilt" flag.
+ * Each of these clears the table's "rebuilt" flag.  It is never set while the
+ * table has an index whose build can have different outcomes: a hash index, for
+ * one, is sized from the planner's guess, which follows columns and children.
  */
 #include "postgres.h"
 
@@ -35,6 +37,7 @@
 #include "paths/temp_tables.h"
 #include "storage/files.h"
 #include "storage/truncate.h"
+#include "storage/vacant.h"
 
 #define TABLE_AT(iter) dlist_container(TempTable, link, (iter).cur)
 
@@ -64,6 +67,14 @@ on_commit_note_alter(Oid relid)
 		on_commit_distrust_all();
 }
 
+/* A new index's row in pg_index, which names its table, is not there yet. */
+void
+on_commit_note_create(Relation rel)
+{
+	if (rel->rd_rel->relkind == RELKIND_INDEX && !vacant_form_is_fixed(rel->rd_rel->relam))
+		on_commit_distrust_all();
+}
+
 /*
  * Is the heap surely empty?  We ask the file system, which no way of writing
  * can bypass.  Opening the table would cost more, and its exclusive lock would
@@ -86,20 +97,39 @@ heap_is_empty(Oid relid, FormData_pg_class *form)
 			nblocks == 0);
 }
 
+/* If so, its pg_class row is left in "form". */
 static bool
-table_is_clean(const TempTable *table)
+table_is_clean(const TempTable *table, FormData_pg_class *form)
 {
-	FormData_pg_class form;
+	FormData_pg_class toast;
 
-	if (!table->rebuilt || !heap_is_empty(table->relid, &form))
+	if (!table->rebuilt || !heap_is_empty(table->relid, form))
 		return false;
 
-	/* A rebuild resets these, and sizes a hash index by them. */
-	if (form.relpages != table->relpages || form.reltuples != table->reltuples)
+	/* A rebuild resets these. */
+	if (form->relpages != table->relpages || form->reltuples != table->reltuples)
 		return false;
 
 	/* A row that proves too big has been toasted by then, so the heap does not tell all. */
-	return !OidIsValid(form.reltoastrelid) || heap_is_empty(form.reltoastrelid, &form);
+	return !OidIsValid(form->reltoastrelid) || heap_is_empty(form->reltoastrelid, &toast);
+}
+
+static bool
+rebuilds_are_alike(Relation table)
+{
+	List *indexes = RelationGetIndexList(table);
+	ListCell *cell;
+	bool alike = true;
+
+	foreach(cell, indexes)
+	{
+		Relation index = RelationIdGetRelation(lfirst_oid(cell));
+
+		alike = alike && vacant_form_is_fixed(index->rd_rel->relam);
+		RelationClose(index);
+	}
+	list_free(indexes);
+	return alike;
 }
 
 /*
@@ -109,20 +139,12 @@ table_is_clean(const TempTable *table)
  * them would write WAL.
  */
 static void
-forget_plans(Oid relid)
+forget_plans(const FormData_pg_class *form)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	SharedInvalidationMessage message = {
-		.rc = {.id = SHAREDINVALRELCACHE_ID, .dbId = MyDatabaseId, .relId = relid}};
-	const FormData_pg_class *form;
-	bool indexed;
+		.rc = {.id = SHAREDINVALRELCACHE_ID, .dbId = MyDatabaseId, .relId = form->oid}};
 
-	if (!HeapTupleIsValid(tuple))
-		return;
-	form = (Form_pg_class) GETSTRUCT(tuple);
-	indexed = form->relhasindex && form->relkind != RELKIND_PARTITIONED_TABLE;
-	ReleaseSysCache(tuple);
-	if (indexed)
+	if (form->relhasindex && form->relkind != RELKIND_PARTITIONED_TABLE)
 		LocalExecuteInvalidationMessage(&message);
 }
 
@@ -131,9 +153,10 @@ void
 on_commit_before_vacuum(void)
 {
 	dlist_iter iter;
+	FormData_pg_class form;
 
 	dlist_foreach(iter, &temp_tables)
-		TABLE_AT(iter)->rebuilt = table_is_clean(TABLE_AT(iter));
+		TABLE_AT(iter)->rebuilt = table_is_clean(TABLE_AT(iter), &form);
 }
 
 /*
@@ -190,13 +213,14 @@ empty_unclean_tables(Tally *tally)
 	{
 		TempTable *table = TABLE_AT(iter);
 		bool sound = table->rebuilt;
+		FormData_pg_class form;
 		Relation rel;
 
 		if (table->dropped)
 			continue;
-		if (table_is_clean(table))
+		if (table_is_clean(table, &form))
 		{
-			forget_plans(table->relid);
+			forget_plans(&form);
 			tally->counts.skipped++;
 			continue;
 		}
@@ -205,8 +229,8 @@ empty_unclean_tables(Tally *tally)
 		table->relpages = rel->rd_rel->relpages;
 		table->reltuples = rel->rd_rel->reltuples;
 		truncate_table(rel, sound, tally);
+		table->rebuilt = rebuilds_are_alike(rel);
 		table_close(rel, NoLock);
-		table->rebuilt = true;
 	}
 }
 

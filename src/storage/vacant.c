@@ -175,26 +175,39 @@ roots_are_empty(Relation index, const EmptyIndex *shape)
 	return true;
 }
 
+static const EmptyIndex *
+find_empty_index(Oid access_method)
+{
+	for (size_t i = 0; i < lengthof(empty_indexes); i++)
+	{
+		if (empty_indexes[i].access_method == access_method)
+			return &empty_indexes[i];
+	}
+	return NULL;
+}
+
+/* Does building such an index on an empty table always leave the same pages, with no entries? */
+bool
+vacant_form_is_fixed(Oid access_method)
+{
+	return access_method == BTREE_AM_OID || find_empty_index(access_method) != NULL;
+}
+
 /* Does the index look as its build leaves it on an empty table?  If so, sets its size. */
 bool
 vacant_index(Relation index, BlockNumber *nblocks)
 {
+	const EmptyIndex *shape = find_empty_index(index->rd_rel->relam);
+
 	if (RelationGetSmgr(index)->smgr_which != 0)
 		return false;
-	if (index->rd_rel->relam == BTREE_AM_OID)
+	if (shape == NULL)
 	{
 		*nblocks = 1;
-		return vacant_btree(index);
+		return index->rd_rel->relam == BTREE_AM_OID && vacant_btree(index);
 	}
-	for (size_t i = 0; i < lengthof(empty_indexes); i++)
-	{
-		if (empty_indexes[i].access_method == index->rd_rel->relam)
-		{
-			*nblocks = empty_indexes[i].nblocks;
-			return roots_are_empty(index, &empty_indexes[i]);
-		}
-	}
-	return false;
+	*nblocks = shape->nblocks;
+	return roots_are_empty(index, shape);
 }
 
 /* Each restart discards a sequence's relcache entry, which costs more to build than this read. */

@@ -11,6 +11,7 @@
 
 extern bool vacant_heap(Relation heap);
 extern bool vacant_index(Relation index, BlockNumber *nblocks);
+extern bool vacant_form_is_fixed(Oid access_method);
 extern bool vacant_maps(Relation rel);
 extern bool vacant_sequence(const FormData_pg_class *sequence);
 

@@ -230,11 +230,20 @@ SELECT pg_relation_size('hashed_id') > :at_first AS grew;
 ANALYZE hashed;
 SELECT pg_relation_size('hashed_id') <= :at_first AS shrank;
 
+-- Its guess also follows the columns, whose changes need not touch the table's own row.
+CREATE TEMP TABLE narrowed (id int, wide char(500)) ON COMMIT DELETE ROWS;
+CREATE INDEX narrowed_id ON narrowed USING hash (id) WITH (fillfactor = 10);
+SELECT pg_relation_size('narrowed_id') AS at_first \gset
+ALTER TABLE narrowed DROP wide;
+SELECT pg_relation_size('narrowed_id') > :at_first AS grew;
+DROP TABLE narrowed;
+
 -- A child hears only of its column when its index is made anew on the old file.
 CREATE TEMP TABLE child (PRIMARY KEY (id)) INHERITS (hashed) ON COMMIT DELETE ROWS;
 ANALYZE child;
 ALTER TABLE hashed ALTER id TYPE int;
 SELECT relpages FROM pg_class WHERE oid = 'child_pkey'::regclass;
+DROP TABLE child, hashed;
 
 -- A table that is skipped has its statements parsed and planned again all the same.
 SET datestyle = 'ISO, MDY';
