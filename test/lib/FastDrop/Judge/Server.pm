@@ -164,7 +164,7 @@ sub crash
 {
 	my ($self) = @_;
 
-	# On any server, the new files of an open transaction stay behind.
+	# On any server, the new files of an open transaction stay behind, with the pages that recovery read.
 	$self->{crash_left_files} ||= $self->ask('SELECT count(backend_xid) FROM pg_stat_activity');
 	$self->_collect_counts;
 
@@ -187,7 +187,7 @@ sub audit
 	# The server keeps a dropped relation's emptied first segment until a checkpoint.
 	$self->ask('CHECKPOINT');
 	return $self->new_session->query(
-		'SELECT * FROM left_behind' . ($self->{crash_left_files} ? q{ WHERE what <> 'file'} : ''));
+		'SELECT * FROM left_behind' . ($self->{crash_left_files} ? q{ WHERE what NOT IN ('file', 'page of a file')} : ''));
 }
 
 # What the log has had to say since prepare() that no session would have seen.

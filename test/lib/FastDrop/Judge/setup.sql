@@ -44,7 +44,7 @@ BEGIN
 END $$;
 
 -- An old snapshot can see two versions of a row in pg_class: the one of its own time, and
--- the one that its transaction wrote for a new file.  A table that kept its files has one.
+-- the one that its transaction wrote for a new file.  An index that kept its file has one.
 CREATE FUNCTION catalog_is_current() RETURNS bool
 RETURN current_setting('transaction_isolation') = 'read committed';
 
@@ -124,9 +124,7 @@ BEGIN
     -- Wait for whoever is changing the table before its parts are listed.
     PERFORM pg_relation_size(t);
     IF NOT catalog_is_current() THEN
-        -- A table that was dropped meanwhile prints as its OID.
-        RETURN NEXT format('size of %s: %s bytes', regexp_replace(t::text, '^\d+$', 'none'),
-                           pg_total_relation_size(t));
+        RETURN NEXT format('size of %s: %s bytes', t, pg_total_relation_size(t));
         RETURN;
     END IF;
     RETURN QUERY
@@ -178,13 +176,15 @@ WITH here AS (SELECT oid FROM pg_database WHERE datname = current_database()),
      tablespaces AS (SELECT 'base' AS dir UNION ALL
                      SELECT concat_ws('/', 'pg_tblspc', t, pg_ls_dir('pg_tblspc/' || t))
                      FROM pg_ls_dir('pg_tblspc') t),
-     found AS (SELECT DISTINCT 'page' AS what, relfilenode FROM pg_buffercache, here
-               WHERE reldatabase = here.oid
+     files AS (SELECT substring(f FROM '^(?:t\d+_)?(\d+)')::oid AS relfilenode
+               FROM tablespaces, here, pg_ls_dir(dir || '/' || oid, true, false) f),
+     found AS (SELECT DISTINCT relfilenode,
+                      CASE WHEN relfilenode IN (TABLE files) THEN 'page of a file' ELSE 'page' END AS what
+               FROM pg_buffercache, here WHERE reldatabase = here.oid
                UNION ALL
-               SELECT 'file', substring(f FROM '^(?:t\d+_)?(\d+)')::oid
-               FROM tablespaces, here, pg_ls_dir(dir || '/' || oid, true, false) f
+               SELECT relfilenode, 'file' FROM files
                UNION ALL
-               SELECT 'file set aside', 0
+               SELECT 0, 'file set aside'
                FROM tablespaces, pg_ls_dir(dir || '/pgsql_tmp', true, false))
 SELECT what, count(*) FROM found
 WHERE relfilenode NOT IN (SELECT f FROM pg_class, pg_relation_filenode(oid) f WHERE f IS NOT NULL)
