@@ -14,11 +14,13 @@
 #include "access/relation.h"
 #include "catalog/catalog.h"
 #include "catalog/partition.h"
+#include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
 #include "pgstat.h"
 #include "storage/predicate.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
+#include "utils/resowner.h"
 
 #include "paths/empty.h"
 #include "paths/empty_kept.h"
@@ -30,17 +32,27 @@
 
 #define REASON_USED_FILES "an empty table has files that are not as good as new"
 
+/* A built-in one counts too if someone has changed who may execute it. */
 static bool
 is_user_function(Oid function, void *context)
 {
-	return function >= FirstNormalObjectId;
+	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	bool is_plain;
+
+	if (!HeapTupleIsValid(row))
+		return true;
+	is_plain = function < FirstNormalObjectId && heap_attisnull(row, Anum_pg_proc_proacl, NULL);
+	ReleaseSysCache(row);
+	return !is_plain;
 }
 
+/* A domain's constraints can call anything. */
 static bool
 calls_user_function(Node *node, void *context)
 {
-	return node != NULL && (check_functions_in_node(node, is_user_function, NULL) ||
-							expression_tree_walker(node, calls_user_function, NULL));
+	return node != NULL &&
+		   (IsA(node, CoerceToDomain) || check_functions_in_node(node, is_user_function, NULL) ||
+			expression_tree_walker(node, calls_user_function, NULL));
 }
 
 /*
@@ -93,7 +105,7 @@ check_part(Relation part, bool in_place)
 	/* In place the maps stay, no expression is looked at and pg_index is not written. */
 	if (in_place)
 		return truncate_would_keep_estimates(part, nblocks) ? NULL : REASON_USED_FILES;
-	if (!vacant_maps(part))
+	if (!vacant_other_forks(part))
 		return REASON_USED_FILES;
 	return is_index ? check_rebuild(part) : NULL;
 }
@@ -146,14 +158,25 @@ commit_as_if_replaced(const FormData_pg_class *form)
 		ForceSyncCommit();
 }
 
-/* All that renew_table() does, but for the files. */
+/*
+ * What renew_table() does before it locks any other part, but for the file.  We may
+ * have to wait for the row, and must then hold no more than the server would.  If
+ * the table gets new files after all, that only does this again.
+ */
 static void
-act_as_if_renewed(Relation table, const List *parts, Untouched *untouched)
+begin_as_if_renewing(Relation table, RowWriter *rows)
+{
+	/* Even a table that holds nothing can have been read. */
+	CheckTableForSerializableConflictIn(table);
+	renew_catalog_row(rows, RelationGetRelid(table), estimates_unknown());
+}
+
+/* The rest of it. */
+static void
+act_as_if_renewed(Relation table, const List *parts, RowWriter *rows)
 {
 	ListCell *cell;
 
-	/* Even a table that holds nothing can have been read. */
-	CheckTableForSerializableConflictIn(table);
 	commit_as_if_replaced(table->rd_rel);
 	kept_remember(table);
 	if (watch_blind_spot() != NULL)
@@ -170,8 +193,8 @@ act_as_if_renewed(Relation table, const List *parts, Untouched *untouched)
 			TransferPredicateLocksToHeapRelation(part);
 
 		/* An index has no horizons to advance, and no rights whose GRANT would wait for its row. */
-		if (is_heap || !estimates_equal(estimates_of(part), estimates_unknown()))
-			untouched->old = lappend_oid(untouched->old, RelationGetRelid(part));
+		if (is_heap ? part != table : !estimates_equal(estimates_of(part), estimates_unknown()))
+			renew_catalog_row(rows, RelationGetRelid(part), estimates_unknown());
 	}
 }
 
@@ -194,11 +217,12 @@ count_scans(const List *parts)
 }
 
 /*
- * Truncate a table by leaving it as it is, or return false having changed nothing.
- * in_place says that the server would reuse its files, and not replace them.
+ * Truncate a table by leaving it as it is, or return false.  in_place says that the
+ * server would reuse its files, and not replace them.  Either way it may have a new
+ * row in pg_class, which the caller makes visible.
  */
 bool
-empty_keep_table(Relation table, bool in_place, Untouched *untouched, Tally *tally)
+empty_keep_table(Relation table, bool in_place, RowWriter *rows, Tally *tally)
 {
 	const char *doubt;
 	List *parts = NIL;
@@ -209,7 +233,11 @@ empty_keep_table(Relation table, bool in_place, Untouched *untouched, Tally *tal
 
 	doubt = in_place ? NULL : check_circumstances(table);
 	if (doubt == NULL)
+	{
+		if (!in_place)
+			begin_as_if_renewing(table, rows);
 		parts = parts_open(table);
+	}
 	foreach(cell, parts)
 	{
 		doubt = check_part(lfirst(cell), in_place);
@@ -219,10 +247,11 @@ empty_keep_table(Relation table, bool in_place, Untouched *untouched, Tally *tal
 
 	if (doubt == NULL)
 	{
+		/* Either way, every session discards its plans. */
 		if (in_place)
-			untouched->fresh = lappend_oid(untouched->fresh, RelationGetRelid(table));
+			CacheInvalidateRelcache(table);
 		else
-			act_as_if_renewed(table, parts, untouched);
+			act_as_if_renewed(table, parts, rows);
 		count_scans(parts);
 		tally->counts.skipped++;
 		tally->counts.relations += list_length(parts);
@@ -248,13 +277,24 @@ sequence_has_new_file(HeapTuple row)
 	return is_new;
 }
 
+/* As lock_and_open_sequence(), whose lock outlives a rollback to a savepoint. */
+static void
+lock_as_if_restarted(Oid sequence)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+
+	CurrentResourceOwner = TopTransactionResourceOwner;
+	LockRelationOid(sequence, RowExclusiveLock);
+	CurrentResourceOwner = owner;
+}
+
 /*
  * Restart a sequence by leaving it as it is, or return false.  A rollback must
  * undo the nextval() calls that follow, so its file must be new already, or
  * become so before any can.
  */
 bool
-empty_keep_sequence(Oid relid, Untouched *untouched, Tally *tally)
+empty_keep_sequence(Oid relid, RowWriter *rows, Tally *tally)
 {
 	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	const FormData_pg_class *form;
@@ -271,26 +311,10 @@ empty_keep_sequence(Oid relid, Untouched *untouched, Tally *tally)
 		commit_as_if_replaced(form);
 		if (!is_new)
 			run_put_off_restart(relid);
-		untouched->old = lappend_oid(untouched->old, relid);
+		lock_as_if_restarted(relid);
+		renew_catalog_row(rows, relid, estimates_unknown());
 		tally->counts.relations++;
 	}
 	ReleaseSysCache(row);
 	return keep;
-}
-
-/*
- * Write the catalog rows, which also makes every session discard its plans.  This
- * comes last, so that it takes effect once the tables are closed and need no rebuilding.
- */
-void
-empty_finish(Untouched *untouched)
-{
-	ListCell *cell;
-
-	if (untouched->old != NIL)
-		renew_catalog_rows(untouched->old, estimates_unknown());
-	foreach(cell, untouched->fresh)
-		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
-	list_free(untouched->old);
-	list_free(untouched->fresh);
 }

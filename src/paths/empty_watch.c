@@ -48,6 +48,7 @@ static int blocks_starting = 0;
 
 /* As of the last TRUNCATE. */
 static bool has_other_languages = false;
+static bool is_inside_unwatched = false;
 
 static bool
 find_other_languages(void)
@@ -68,7 +69,7 @@ find_other_languages(void)
 	return found;
 }
 
-/* Why might a subtransaction start without our knowing beforehand?  NULL if none can. */
+/* Why might a subtransaction or a table's use come without warning?  NULL if neither can. */
 const char *
 watch_blind_spot(void)
 {
@@ -76,6 +77,8 @@ watch_blind_spot(void)
 		return "the database has a procedural language other than PL/pgSQL";
 	if (*plugin_slot != &plugin)
 		return "another library is PL/pgSQL's plugin";
+	if (is_inside_unwatched)
+		return "the TRUNCATE is part of a statement that changes definitions";
 	if (blocks_starting > 0)
 		return "a PL/pgSQL block with handlers is setting its variables";
 	return NULL;
@@ -112,12 +115,40 @@ before_use(Oid relid, char relkind, bool writes)
 		kept_renew_partitions();
 }
 
-static void
-before_query(const PlannedStmt *plan)
+static bool
+writes_pg_class(const PlannedStmt *plan)
 {
 	ListCell *cell;
 
 	foreach(cell, plan->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_RELATION && entry->relid == RelationRelationId &&
+			entry->rellockmode > AccessShareLock)
+			return true;
+	}
+	return false;
+}
+
+static void
+before_query(const QueryDesc *query)
+{
+	ListCell *cell;
+
+	/*
+	 * New files come with new rows in pg_class, and it cannot write or lock the old
+	 * ones.  A query that writes has a snapshot of its own, taken just now.
+	 */
+	if (writes_pg_class(query->plannedstmt))
+	{
+		before_anything();
+		query->snapshot->curcid = GetCurrentCommandId(false);
+		return;
+	}
+
+	run_end();
+	foreach(cell, query->plannedstmt->rtable)
 	{
 		const RangeTblEntry *entry = lfirst(cell);
 
@@ -129,9 +160,9 @@ before_query(const PlannedStmt *plan)
 static void
 executor_start(QueryDesc *query, int flags)
 {
-	run_end();
-	if (kept_any() && !IsInParallelMode() && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
-		before_query(query->plannedstmt);
+	if ((run_is_open() || kept_any()) && !IsInParallelMode() &&
+		(flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+		before_query(query);
 	next_executor_start(query, flags);
 }
 
@@ -157,8 +188,9 @@ object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, 
 
 /* Before each TRUNCATE that may keep files. */
 void
-watch_before_truncate(void)
+watch_before_truncate(bool inside_unwatched)
 {
+	is_inside_unwatched = inside_unwatched;
 	has_other_languages = find_other_languages();
 
 	/* Not at startup, so that only the sessions that truncate pay for the hooks. */
@@ -212,8 +244,8 @@ only_switches_triggers(const AlterTableStmt *statement)
 }
 
 /* Does it reach a table's files only through queries and statements that we shall see? */
-static bool
-is_harmless(const Node *statement)
+bool
+watch_can_follow(const Node *statement)
 {
 	switch (nodeTag(statement))
 	{
@@ -221,6 +253,7 @@ is_harmless(const Node *statement)
 		case T_CallStmt:
 		case T_ClosePortalStmt:
 		case T_ConstraintsSetStmt:
+		case T_CopyStmt:
 		case T_DeallocateStmt:
 		case T_DeclareCursorStmt:
 		case T_DoStmt:
@@ -230,6 +263,7 @@ is_harmless(const Node *statement)
 		case T_LockStmt:
 		case T_NotifyStmt:
 		case T_PrepareStmt:
+		case T_TruncateStmt:
 		case T_VariableSetStmt:
 		case T_VariableShowStmt:
 			return true;
@@ -253,7 +287,7 @@ watch_before_utility(const Node *statement)
 		return;
 	if (IsA(statement, CopyStmt))
 		before_copy((const CopyStmt *) statement);
-	else if (!is_harmless(statement))
+	else if (!watch_can_follow(statement))
 		kept_renew_all();
 }
 

@@ -8,7 +8,8 @@
 #include "nodes/nodes.h"
 
 extern void watch_install(void);
-extern void watch_before_truncate(void);
+extern bool watch_can_follow(const Node *statement);
+extern void watch_before_truncate(bool inside_unwatched);
 extern const char *watch_blind_spot(void);
 extern void watch_before_utility(const Node *statement);
 

@@ -14,6 +14,7 @@
 
 #include "compat/files.h"
 #include "paths/drop.h"
+#include "paths/empty_watch.h"
 #include "paths/hooks.h"
 #include "paths/on_commit.h"
 #include "paths/replay.h"
@@ -91,6 +92,7 @@ describe_statement(Statement *statement, const Node *node)
 {
 	*statement = (Statement){
 		.inside_alter_table = current_statement->inside_alter_table || IsA(node, AlterTableStmt),
+		.inside_unwatched = current_statement->inside_unwatched || !watch_can_follow(node),
 		.is_truncate = IsA(node, TruncateStmt),
 	};
 
@@ -109,7 +111,7 @@ run_statement(const UtilityCall *call, Statement *statement)
 	bool done = false;
 
 	if (IsA(node, TruncateStmt))
-		done = truncate_statement(call);
+		done = truncate_statement(call, statement);
 	else if (IsA(node, VacuumStmt))
 	{
 		if (((const VacuumStmt *) node)->is_vacuumcmd)
@@ -198,6 +200,7 @@ object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, 
 	else if (access == OAT_DROP)
 	{
 		drop_note_scheduled(1);
+		on_commit_note_drop(object_id);
 		temp_tables_note_drop(object_id);
 		if (current_statement->drops_are_final)
 			temp_drop_note_drop(object_id);

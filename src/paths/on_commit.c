@@ -67,6 +67,19 @@ on_commit_note_alter(Oid relid)
 		on_commit_distrust_all();
 }
 
+/* The index may be its table's last. */
+void
+on_commit_note_drop(Oid relid)
+{
+	TempTable *table;
+
+	if (dlist_is_empty(&temp_tables) || get_rel_relkind(relid) != RELKIND_INDEX)
+		return;
+	table = temp_tables_find(IndexGetRelation(relid, true));
+	if (table != NULL)
+		table->rebuilt = false;
+}
+
 /* A new index's row in pg_index, which names its table, is not there yet. */
 void
 on_commit_note_create(Relation rel)
@@ -114,12 +127,13 @@ table_is_clean(const TempTable *table, FormData_pg_class *form)
 	return !OidIsValid(form->reltoastrelid) || heap_is_empty(form->reltoastrelid, &toast);
 }
 
+/* Can a later emptying be left out?  forget_plans() must be able to go by relhasindex. */
 static bool
 rebuilds_are_alike(Relation table)
 {
 	List *indexes = RelationGetIndexList(table);
 	ListCell *cell;
-	bool alike = true;
+	bool alike = indexes != NIL || !table->rd_rel->relhasindex;
 
 	foreach(cell, indexes)
 	{

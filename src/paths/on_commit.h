@@ -10,6 +10,7 @@
 extern void on_commit_distrust_all(void);
 extern void on_commit_note_create(Relation rel);
 extern void on_commit_note_alter(Oid relid);
+extern void on_commit_note_drop(Oid relid);
 extern void on_commit_before_vacuum(void);
 extern void on_commit_empty_tables(void);
 

@@ -1,6 +1,6 @@
 /*
  * statement.h
- *		What the object access hook needs to know about the innermost utility statement.
+ *		What the hooks need to know about the innermost utility statement.
  */
 #ifndef FASTDROP_PATHS_STATEMENT_H
 #define FASTDROP_PATHS_STATEMENT_H
@@ -15,8 +15,9 @@ typedef struct Statement
 {
 	bool drops_are_final; /* does a dropped relation's file surely go with it? */
 	bool inside_alter_table;
-	NameData new_table; /* the table that it creates, or "" */
-	Oid created;		/* that table, once it is made and if it is temporary */
+	bool inside_unwatched; /* is it, or is it part of, one that may use a table's files unseen? */
+	NameData new_table;	   /* the table that it creates, or "" */
+	Oid created;		   /* that table, once it is made and if it is temporary */
 	OnCommitAction on_commit;
 	bool is_truncate;
 	bool left_to_server; /* has it been passed on? */

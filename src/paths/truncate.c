@@ -114,7 +114,7 @@ empty_in_place(Relation table, Account *account)
 }
 
 static void
-empty_tables(List *tables, Account *kept, Account *cut, Untouched *untouched)
+empty_tables(List *tables, Account *kept, Account *cut, RowWriter *rows)
 {
 	ListCell *cell;
 
@@ -129,11 +129,13 @@ empty_tables(List *tables, Account *kept, Account *cut, Untouched *untouched)
 		CHECK_FOR_INTERRUPTS();
 
 		account_resume(kept);
-		done = path_is_active(PATH_EMPTY) &&
-			   empty_keep_table(table, in_place, untouched, &kept->tally);
+		done = path_is_active(PATH_EMPTY) && empty_keep_table(table, in_place, rows, &kept->tally);
 		account_pause(kept);
 		if (!done)
 		{
+			/* What follows writes the table's row too, and may run a user's function. */
+			renew_close_writer(rows);
+			CommandCounterIncrement();
 			table = lfirst(cell) = sketch_fill_in(table);
 			if (in_place)
 				empty_in_place(table, cut);
@@ -145,7 +147,7 @@ empty_tables(List *tables, Account *kept, Account *cut, Untouched *untouched)
 }
 
 static void
-restart_sequences(const List *sequences, Account *kept, Untouched *untouched)
+restart_sequences(const List *sequences, Account *kept, RowWriter *rows)
 {
 	ListCell *cell;
 
@@ -154,8 +156,8 @@ restart_sequences(const List *sequences, Account *kept, Untouched *untouched)
 		bool done;
 
 		account_resume(kept);
-		done = path_is_active(PATH_EMPTY) &&
-			   empty_keep_sequence(lfirst_oid(cell), untouched, &kept->tally);
+		done =
+			path_is_active(PATH_EMPTY) && empty_keep_sequence(lfirst_oid(cell), rows, &kept->tally);
 		account_pause(kept);
 		if (!done)
 		{
@@ -198,13 +200,11 @@ execute(const TruncateTargets *targets, const List *sequences, const TruncateStm
 {
 	Account kept = {.path = PATH_EMPTY};
 	Account cut = {.path = PATH_TRUNCATE};
-	Untouched untouched = {0};
+	RowWriter rows = {0};
 
-	empty_tables(targets->tables, &kept, &cut, &untouched);
-	restart_sequences(sequences, &kept, &untouched);
-	account_resume(&kept);
-	empty_finish(&untouched);
-	account_pause(&kept);
+	empty_tables(targets->tables, &kept, &cut, &rows);
+	restart_sequences(sequences, &kept, &rows);
+	renew_close_writer(&rows);
 
 	log_for_decoding(targets->logged, stmt);
 	account_publish(&kept);
@@ -309,7 +309,7 @@ may_have_work(void)
 
 /* Run the statement and return true, or return false to have it passed on. */
 bool
-truncate_statement(const UtilityCall *call)
+truncate_statement(const UtilityCall *call, const Statement *statement)
 {
 	const TruncateStmt *stmt = castNode(TruncateStmt, call->pstmt->utilityStmt);
 
@@ -328,7 +328,7 @@ truncate_statement(const UtilityCall *call)
 		return false;
 	}
 
-	watch_before_truncate();
+	watch_before_truncate(statement->inside_unwatched);
 	if (call->context == PROCESS_UTILITY_TOPLEVEL)
 		run_begin();
 	else

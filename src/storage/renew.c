@@ -11,15 +11,12 @@
 #include "access/multixact.h"
 #include "access/relation.h"
 #include "access/table.h"
-#include "catalog/indexing.h"
-#include "catalog/pg_am.h"
 #include "catalog/storage.h"
 #include "catalog/storage_xlog.h"
 #include "storage/predicate.h"
 
 #include "storage/renew.h"
 #include "storage/sketch.h"
-#include "storage/vacant.h"
 
 static List *
 append_indexes(List *parts, Relation heap)
@@ -98,52 +95,75 @@ store_estimates(Form_pg_class form, Estimates estimates)
 }
 
 /*
- * Write new versions of pg_class rows, as RelationSetNewRelfilenumber() does, but
- * leave the relations their files.  A heap must hold no row of another transaction,
- * since its horizons advance.  The caller makes the rows visible.
+ * Write a new version of a pg_class row, as RelationSetNewRelfilenumber() does, but
+ * leave the relation its file.  A heap must hold no row of another transaction,
+ * since its horizons advance.  The caller makes the row visible.
  */
 void
-renew_catalog_rows(const List *relids, Estimates estimates)
+renew_catalog_row(RowWriter *writer, Oid relid, Estimates estimates)
 {
-	MultiXactId oldest_multi = GetOldestMultiXactId();
-	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
-	CatalogIndexState indexes = CatalogOpenIndexes(catalog);
-	ListCell *cell;
+	HeapTuple row;
+	ItemPointerData place;
+	Form_pg_class form;
 
-	foreach(cell, relids)
+	if (writer->catalog == NULL)
 	{
-		HeapTuple row = SearchSysCacheLockedCopy1(RELOID, ObjectIdGetDatum(lfirst_oid(cell)));
-		ItemPointerData place;
-		Form_pg_class form;
-
-		if (!HeapTupleIsValid(row))
-			elog(ERROR, "could not find tuple for relation %u", lfirst_oid(cell));
-		place = row->t_self;
-		form = (Form_pg_class) GETSTRUCT(row);
-		if (form->relkind != RELKIND_SEQUENCE)
-			store_estimates(form, estimates);
-		if (RELKIND_HAS_TABLE_AM(form->relkind))
-		{
-			form->relfrozenxid = RecentXmin;
-			form->relminmxid = oldest_multi;
-		}
-		CatalogTupleUpdateWithInfo(catalog, &place, row, indexes);
-		UnlockTuple(catalog, &place, InplaceUpdateTupleLock);
-		heap_freetuple(row);
+		writer->oldest_multi = GetOldestMultiXactId();
+		writer->catalog = table_open(RelationRelationId, RowExclusiveLock);
+		writer->indexes = CatalogOpenIndexes(writer->catalog);
 	}
-	CatalogCloseIndexes(indexes);
-	table_close(catalog, RowExclusiveLock);
+	row = SearchSysCacheLockedCopy1(RELOID, ObjectIdGetDatum(relid));
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "could not find tuple for relation %u", relid);
+	place = row->t_self;
+	form = (Form_pg_class) GETSTRUCT(row);
+	if (form->relkind != RELKIND_SEQUENCE)
+		store_estimates(form, estimates);
+	if (RELKIND_HAS_TABLE_AM(form->relkind))
+	{
+		form->relfrozenxid = RecentXmin;
+		form->relminmxid = writer->oldest_multi;
+	}
+	CatalogTupleUpdateWithInfo(writer->catalog, &place, row, writer->indexes);
+	UnlockTuple(writer->catalog, &place, InplaceUpdateTupleLock);
+	heap_freetuple(row);
 }
 
-/* Flushing reads the whole pool, so it pays to know when the files are up to date. */
-static bool
-may_have_dirty_pages(Relation rel)
+/* The writer can be used again afterwards. */
+void
+renew_close_writer(RowWriter *writer)
 {
-	BlockNumber nblocks;
+	if (writer->catalog == NULL)
+		return;
+	CatalogCloseIndexes(writer->indexes);
+	table_close(writer->catalog, RowExclusiveLock);
+	writer->catalog = NULL;
+}
 
-	if (rel->rd_rel->relkind != RELKIND_INDEX)
-		return !vacant_heap(rel);
-	return rel->rd_rel->relam != BTREE_AM_OID || !vacant_index(rel, &nblocks);
+/* As FlushRelationBuffers(), which would read the whole pool for a page or two. */
+static void
+flush_pages(Relation rel)
+{
+	if (RelationUsesLocalBuffers(rel))
+	{
+		FlushRelationBuffers(rel);
+		return;
+	}
+	for (ForkNumber fork = 0; fork <= MAX_FORKNUM; fork++)
+	{
+		BlockNumber nblocks =
+			smgrexists(RelationGetSmgr(rel), fork) ? smgrnblocks(RelationGetSmgr(rel), fork) : 0;
+
+		for (BlockNumber block = 0; block < nblocks; block++)
+		{
+			Buffer buffer = ReadBufferWithoutRelcache(rel->rd_locator, fork, block, RBM_NORMAL,
+													  NULL, RelationIsPermanent(rel));
+
+			LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+			FlushOneBuffer(buffer);
+			UnlockReleaseBuffer(buffer);
+		}
+	}
 }
 
 /* Fill a fork of a relation's new file from the old one, by the protocol of index_copy_data(). */
@@ -173,14 +193,16 @@ renew_file(Relation rel)
 	RelFileLocator old = rel->rd_locator;
 	Estimates estimates = estimates_of(rel);
 
-	if (may_have_dirty_pages(rel))
-		FlushRelationBuffers(rel);
+	flush_pages(rel);
 	RelationSetNewRelfilenumber(rel, rel->rd_rel->relpersistence);
 	for (ForkNumber fork = 0; fork <= MAX_FORKNUM; fork++)
 		copy_fork(rel, old, fork);
 	if (!estimates_equal(estimates, estimates_unknown()))
 	{
-		renew_catalog_rows(list_make1_oid(RelationGetRelid(rel)), estimates);
+		RowWriter writer = {0};
+
+		renew_catalog_row(&writer, RelationGetRelid(rel), estimates);
+		renew_close_writer(&writer);
 		CommandCounterIncrement();
 	}
 }

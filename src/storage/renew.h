@@ -5,6 +5,8 @@
 #ifndef FASTDROP_RENEW_H
 #define FASTDROP_RENEW_H
 
+#include "catalog/indexing.h"
+
 #include "compat/truncate.h"
 
 /* What pg_class tells the planner about a relation. */
@@ -16,12 +18,21 @@ typedef struct Estimates
 	int32 all_frozen;
 } Estimates;
 
+/* Keeps pg_class open for a series of rows.  It starts as all zeroes. */
+typedef struct RowWriter
+{
+	Relation catalog;
+	CatalogIndexState indexes;
+	MultiXactId oldest_multi;
+} RowWriter;
+
 extern List *parts_open(Relation table);
 extern void parts_close(List *parts);
 
 extern int renew_table(Relation table);
 extern void renew_file(Relation rel);
-extern void renew_catalog_rows(const List *relids, Estimates estimates);
+extern void renew_catalog_row(RowWriter *writer, Oid relid, Estimates estimates);
+extern void renew_close_writer(RowWriter *writer);
 
 static inline Estimates
 estimates_of(Relation rel)

@@ -54,6 +54,12 @@ static const EmptyIndex empty_indexes[] = {
 };
 
 static bool
+is_unlogged(Relation rel)
+{
+	return rel->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED;
+}
+
+static bool
 fork_has_size(Relation rel, ForkNumber fork, BlockNumber expected)
 {
 	BlockNumber nblocks;
@@ -81,30 +87,35 @@ vacant_heap(Relation heap)
 		   fork_has_size(heap, MAIN_FORKNUM, 0) && !pool_has_pages(heap);
 }
 
-/* Is it without the maps that VACUUM or bulk loading leave behind, as a new relation is? */
+/*
+ * Is it without the maps that VACUUM or bulk loading leave behind, as a new relation
+ * is?  And has an unlogged heap the fork by which recovery knows to empty it?
+ */
 bool
-vacant_maps(Relation rel)
+vacant_other_forks(Relation rel)
 {
 	/* A B-tree gets its map from VACUUM, after which only a temporary one is cut in place. */
 	if (rel->rd_rel->relam == BTREE_AM_OID && !RelationUsesLocalBuffers(rel))
 		return true;
-	return fork_has_size(rel, FSM_FORKNUM, InvalidBlockNumber) &&
-		   (rel->rd_rel->relkind == RELKIND_INDEX ||
-			fork_has_size(rel, VISIBILITYMAP_FORKNUM, InvalidBlockNumber));
+	if (!fork_has_size(rel, FSM_FORKNUM, InvalidBlockNumber))
+		return false;
+	return rel->rd_rel->relkind == RELKIND_INDEX ||
+		   (fork_has_size(rel, VISIBILITYMAP_FORKNUM, InvalidBlockNumber) &&
+			(!is_unlogged(rel) || fork_has_size(rel, INIT_FORKNUM, 0)));
 }
 
 /*
- * Read the main fork from disk, and say whether it is exactly nblocks sound pages.
+ * Read a fork from disk, and say whether it is exactly nblocks sound pages.
  * There must be room for one page more: asking for it tells us the size.
  */
 static bool
-read_whole_file(Relation rel, PGAlignedBlock *pages, BlockNumber nblocks)
+read_whole_file(Relation rel, ForkNumber fork, PGAlignedBlock *pages, BlockNumber nblocks)
 {
 	char path[MAXPGPATH];
 	int fd;
 	bool sound;
 
-	compat_fork_path(path, rel->rd_locator, rel->rd_backend, MAIN_FORKNUM);
+	compat_fork_path(path, rel->rd_locator, rel->rd_backend, fork);
 	fd = BasicOpenFile(path, O_RDONLY | PG_BINARY);
 	if (fd < 0)
 		return false;
@@ -122,7 +133,7 @@ read_whole_file(Relation rel, PGAlignedBlock *pages, BlockNumber nblocks)
  * is costly enough that we remember the files that passed until they change.
  */
 static bool
-vacant_btree(Relation index)
+vacant_btree(Relation index, ForkNumber fork)
 {
 	static uint64 passed[REMEMBERED_BTREES];
 	char path[MAXPGPATH];
@@ -131,7 +142,7 @@ vacant_btree(Relation index)
 	const BTMetaPageData *meta = BTPageGetMeta(pages[0].data);
 	uint64 stamp;
 
-	compat_fork_path(path, index->rd_locator, index->rd_backend, MAIN_FORKNUM);
+	compat_fork_path(path, index->rd_locator, index->rd_backend, fork);
 	if (stat(path, &status) < 0 || status.st_size != BLCKSZ)
 		return false;
 	stamp = hash_bytes_extended((const unsigned char *) &status.st_ctim, sizeof(status.st_ctim),
@@ -139,7 +150,7 @@ vacant_btree(Relation index)
 	if (passed[status.st_ino % REMEMBERED_BTREES] == stamp)
 		return true;
 
-	if (!read_whole_file(index, pages, 1) || meta->btm_magic != BTREE_MAGIC ||
+	if (!read_whole_file(index, fork, pages, 1) || meta->btm_magic != BTREE_MAGIC ||
 		meta->btm_version != BTREE_VERSION || meta->btm_root != P_NONE)
 		return false;
 	passed[status.st_ino % REMEMBERED_BTREES] = stamp;
@@ -157,18 +168,18 @@ take_copy(Buffer buffer, PGAlignedBlock *copy)
 
 /* These keep their first entries in pages that they have from the start, so size proves nothing. */
 static bool
-roots_are_empty(Relation index, const EmptyIndex *shape)
+roots_are_empty(Relation index, ForkNumber fork, const EmptyIndex *shape)
 {
 	PGAlignedBlock pages[MAX_INDEX_PAGES + 1];
 
 	/* Reading a damaged page into the pool would raise an error. */
-	if (!read_whole_file(index, pages, shape->nblocks))
+	if (!read_whole_file(index, fork, pages, shape->nblocks))
 		return false;
 	for (BlockNumber block = 0; block < shape->nblocks; block++)
 	{
 		Page page = pages[block].data;
 
-		take_copy(ReadBuffer(index, block), &pages[block]);
+		take_copy(ReadBufferExtended(index, fork, block, RBM_NORMAL, NULL), &pages[block]);
 		if (PageIsNew(page) || (block >= shape->first_root && !PageIsEmpty(page)))
 			return false;
 	}
@@ -193,21 +204,24 @@ vacant_form_is_fixed(Oid access_method)
 	return access_method == BTREE_AM_OID || find_empty_index(access_method) != NULL;
 }
 
+static bool
+index_fork_is_vacant(Relation index, ForkNumber fork, const EmptyIndex *shape)
+{
+	if (shape != NULL)
+		return roots_are_empty(index, fork, shape);
+	return index->rd_rel->relam == BTREE_AM_OID && vacant_btree(index, fork);
+}
+
 /* Does the index look as its build leaves it on an empty table?  If so, sets its size. */
 bool
 vacant_index(Relation index, BlockNumber *nblocks)
 {
 	const EmptyIndex *shape = find_empty_index(index->rd_rel->relam);
 
-	if (RelationGetSmgr(index)->smgr_which != 0)
-		return false;
-	if (shape == NULL)
-	{
-		*nblocks = 1;
-		return index->rd_rel->relam == BTREE_AM_OID && vacant_btree(index);
-	}
-	*nblocks = shape->nblocks;
-	return roots_are_empty(index, shape);
+	*nblocks = shape != NULL ? shape->nblocks : 1;
+	return RelationGetSmgr(index)->smgr_which == 0 &&
+		   index_fork_is_vacant(index, MAIN_FORKNUM, shape) &&
+		   (!is_unlogged(index) || index_fork_is_vacant(index, INIT_FORKNUM, shape));
 }
 
 /* Each restart discards a sequence's relcache entry, which costs more to build than this read. */

@@ -14,6 +14,7 @@ session a
 step begin			{ BEGIN; }
 step serializable	{ BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT count(*) FROM other; }
 step truncate		{ TRUNCATE vacant; }
+step truncate_both	{ TRUNCATE vacant, other; }
 step load			{ INSERT INTO vacant VALUES (2); }
 step commit			{ COMMIT; }
 step rollback		{ ROLLBACK; }
@@ -27,6 +28,8 @@ step b_insert		{ INSERT INTO vacant VALUES (1); }
 step b_read			{ TABLE vacant; }
 step b_index		{ SELECT pg_relation_size('vacant_pkey') > 0 AS has_pages; }
 step b_grant		{ GRANT SELECT ON vacant TO PUBLIC; }
+step b_grant_other	{ GRANT SELECT ON other TO PUBLIC; }
+step b_fill_other	{ INSERT INTO other VALUES (1); }
 step b_commit		{ COMMIT; }
 step b_rollback		{ ROLLBACK; }
 
@@ -40,6 +43,9 @@ permutation begin truncate b_index commit stats
 # Before 18 GRANT takes no lock on the table, but both write its pg_class row.
 permutation begin truncate b_grant rollback stats
 permutation b_begin b_grant truncate b_rollback stats
+
+# While it waits for that row it has not gone on to the next table.
+permutation b_fill_other b_begin b_grant truncate_both b_grant_other b_rollback stats
 
 permutation b_snapshot begin truncate load commit b_read b_commit stats
 

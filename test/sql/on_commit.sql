@@ -253,6 +253,15 @@ SET datestyle = 'ISO, DMY';
 SELECT fastdrop.reset_stats() FROM kept;
 EXECUTE days;
 SELECT relations, skipped > 0 FROM fastdrop.stats WHERE path = 'temp';
+
+-- But not once it has lost its last index.
+CREATE TEMP TABLE unindexed (id int PRIMARY KEY) ON COMMIT DELETE ROWS;
+ALTER TABLE unindexed DROP CONSTRAINT unindexed_pkey;
+PREPARE same_days AS SELECT '01/02/2020'::date - date '2020-01-01', count(*) FROM unindexed;
+EXECUTE same_days;
+SET datestyle = 'ISO, MDY';
+EXECUTE same_days;
+DROP TABLE unindexed;
 RESET datestyle;
 
 -- An index expression writes a row while TRUNCATE has yet to replace the next index.

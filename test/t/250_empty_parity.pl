@@ -248,7 +248,20 @@ check("a table that an index's function uses in mid-statement", { skipped => 1, 
 	\c
 	SET search_path = s, public;
 	SET test.meddling = 'DROP TABLE s.last'; TRUNCATE first, t, last;
-	SET test.meddling = 'INSERT INTO s.last VALUES (1)'; TRUNCATE first, t, last; TABLE last});
+	SET test.meddling = 'INSERT INTO s.last VALUES (1); INSERT INTO s.first VALUES (1); ANALYZE s.first';
+	TRUNCATE first, t, last; TABLE last});
+
+check('a built-in function that the owner may not execute', { skipped => 0, errors => 1 }, q{
+	CREATE INDEX ON t (id) WHERE lower(body) = 'x'; ALTER TABLE t OWNER TO stranger;
+	BEGIN; REVOKE EXECUTE ON FUNCTION lower(text) FROM PUBLIC; TRUNCATE t; ROLLBACK});
+
+check('an index that casts to a domain', { skipped => 0, fallbacks => 1, reason => qr/function/ }, q{
+	CREATE DOMAIN d AS int; CREATE INDEX ON t (id) WHERE id::d > 0;
+	CREATE FUNCTION noisy() RETURNS int IMMUTABLE LANGUAGE plpgsql
+	AS $$ BEGIN RAISE NOTICE 'called'; RETURN 1; END $$;
+	ALTER DOMAIN d ADD CHECK (VALUE > noisy());
+	\c
+	SET search_path = s, public; TRUNCATE t});
 
 check('a cursor from before any write', { skipped => 1, errors => 1 }, q{
 	CREATE TABLE other (id int);
@@ -313,6 +326,20 @@ check('a partition that a running INSERT has yet to reach', { fallbacks => 1, re
 	CREATE TABLE parted (LIKE t) PARTITION BY LIST (id); ALTER TABLE parted ATTACH PARTITION t DEFAULT;
 	CREATE FUNCTION clear() RETURNS int LANGUAGE sql AS 'TRUNCATE t; SELECT 1';
 	BEGIN; INSERT INTO parted SELECT clear(); ROLLBACK; TABLE sizes});
+
+check('a TRUNCATE in an event trigger', { skipped => 0, fallbacks => 1, reason => qr/definitions/ }, q{
+	CREATE TABLE parted (LIKE t) PARTITION BY LIST (id);
+	CREATE FUNCTION clear() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN TRUNCATE s.t; END $$;
+	CREATE EVENT TRIGGER clear ON ddl_command_start EXECUTE FUNCTION clear();
+	BEGIN; ALTER TABLE parted ATTACH PARTITION t DEFAULT; INSERT INTO parted VALUES (1); ROLLBACK;
+	TABLE sizes; DROP EVENT TRIGGER clear});
+
+check('writing to pg_class', { skipped => 3 }, q{
+	BEGIN; TRUNCATE t; UPDATE pg_class SET reltuples = (SELECT count(*) FROM t) WHERE oid = 't'::regclass;
+	TABLE catalog; COMMIT;
+	BEGIN; TRUNCATE t; SELECT relname FROM pg_class WHERE oid = 't'::regclass AND NOT EXISTS (TABLE t) FOR UPDATE;
+	COMMIT;
+	BEGIN; TRUNCATE t RESTART IDENTITY; UPDATE pg_class SET relacl = NULL WHERE oid = 't_id_seq'::regclass; COMMIT});
 
 check('COPY from the trigger of a TRUNCATE in a trigger', { skipped => 2 }, q{
 	CREATE TABLE other ();
@@ -389,6 +416,9 @@ check('untouched sequences', { skipped => 4, relations => 20 }, q{
 	TRUNCATE t, u RESTART IDENTITY;
 	BEGIN; TRUNCATE t RESTART IDENTITY; TRUNCATE u RESTART IDENTITY; COMMIT;
 	SELECT nextval('t_id_seq'), nextval('u_id_seq')});
+
+check("a sequence's lock outlives a savepoint", { relations => 5 }, q{
+	BEGIN; SAVEPOINT a; TRUNCATE t RESTART IDENTITY; ROLLBACK TO a; TABLE locks; COMMIT});
 
 check('a temporary sequence', { skipped => 2, relations => 5 }, q{
 	CREATE TEMP TABLE private (id serial PRIMARY KEY);

@@ -109,6 +109,31 @@ for my $what (sort keys %damage)
 		"1\n1", "$what is replaced");
 }
 
+# An unlogged relation's initial fork is read only after a crash.
+for my $part (qw(t t_pkey))
+{
+	new_table('UNLOGGED');
+	my $fork = files()->{$part} . '_init';
+
+	$node->stop;
+	$part eq 't' ? unlink $fork : truncate $fork, 0 or die "could not damage $fork: $!";
+	$node->start;
+	sql($node, 'TRUNCATE t; INSERT INTO t VALUES (1); CHECKPOINT');
+	is(path_stats($node, 'empty')->{fallbacks}, 1, "a damaged initial fork of $part is noticed");
+	crash_restart($node);
+	is(sql($node, "INSERT INTO t VALUES (2); $rows"), "1\n1", 'and replaced');
+}
+
+# These are built in the pool, and reach their files later.
+new_table('UNLOGGED');
+sql($node, 'ALTER TABLE t ADD tags int[], ADD spot point; CREATE INDEX ON t USING gin (tags); CREATE INDEX ON t USING gist (spot)');
+sql($node, q{BEGIN; TRUNCATE t; INSERT INTO t VALUES (1, '', '{1}', '(1,1)'); COMMIT});
+is(path_stats($node, 'empty')->{skipped}, 1, 'an unlogged table with GIN and GiST keeps its files, until it gets a row');
+crash_restart($node);
+is( sql($node, q{INSERT INTO t VALUES (2, '', '{1}', '(1,1)'); SET enable_seqscan = off;
+		SELECT id FROM t WHERE tags && '{1}'; SELECT id FROM t WHERE spot <@ box '(0,0),(2,2)'}),
+	"2\n2", 'and their copies work after a crash');
+
 new_table();
 my $index = files()->{t_pkey};
 is( run_sql(
