@@ -58,6 +58,8 @@ BEGIN
         RAISE NOTICE 'tables unknown';
         RETURN;
     END IF;
+    -- Names come from caches, which are brought up to date only when a new lock is taken.
+    PERFORM pg_relation_size('pg_transform');
     RETURN QUERY
     SELECT relname, relkind, relpersistence, reltablespace <> 0, relpages >= 32,
            EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = 'body'),
