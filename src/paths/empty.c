@@ -14,6 +14,7 @@
 #include "access/relation.h"
 #include "catalog/catalog.h"
 #include "catalog/partition.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
 #include "pgstat.h"
@@ -75,6 +76,32 @@ rebuild_runs_user_code(Relation index)
 	return false;
 }
 
+/* Has its library changed since the collation was made?  The first use in a session warns. */
+static bool
+collation_has_changed(Oid collation)
+{
+	LOCAL_FCINFO(call, 1);
+	HeapTuple row = SearchSysCache1(COLLOID, ObjectIdGetDatum(collation));
+	Datum recorded;
+	Datum actual;
+	bool is_null;
+	bool changed = false;
+
+	if (!HeapTupleIsValid(row))
+		return true;
+	recorded = SysCacheGetAttr(COLLOID, row, Anum_pg_collation_collversion, &is_null);
+	if (!is_null)
+	{
+		InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
+		call->args[0] = (NullableDatum){.value = ObjectIdGetDatum(collation)};
+		actual = pg_collation_actual_version(call);
+		changed =
+			call->isnull || strcmp(TextDatumGetCString(recorded), TextDatumGetCString(actual)) != 0;
+	}
+	ReleaseSysCache(row);
+	return changed;
+}
+
 /* Besides emptying the index, would reindex_index() do anything or fail? */
 static const char *
 check_rebuild(Relation index)
@@ -87,6 +114,12 @@ check_rebuild(Relation index)
 		return "an empty table has an index that is in use";
 	if (rebuild_runs_user_code(index))
 		return "an empty table has an index that calls a user's function";
+	for (int i = 0; i < form->indnkeyatts; i++)
+	{
+		if (OidIsValid(index->rd_indcollation[i]) &&
+			collation_has_changed(index->rd_indcollation[i]))
+			return "an empty table has an index whose collation has changed";
+	}
 	return NULL;
 }
 

@@ -138,12 +138,18 @@ before_query(const QueryDesc *query)
 
 	/*
 	 * New files come with new rows in pg_class, and it cannot write or lock the old
-	 * ones.  A query that writes has a snapshot of its own, taken just now.
+	 * ones.  A query that writes has a snapshot of its own.  If that sees all that the
+	 * transaction has done, advancing it shows nothing more than those rows.
 	 */
 	if (writes_pg_class(query->plannedstmt))
 	{
+		bool is_up_to_date;
+
+		CommandCounterIncrement();
+		is_up_to_date = query->snapshot->curcid == GetCurrentCommandId(false);
 		before_anything();
-		query->snapshot->curcid = GetCurrentCommandId(false);
+		if (is_up_to_date)
+			query->snapshot->curcid = GetCurrentCommandId(false);
 		return;
 	}
 

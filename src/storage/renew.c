@@ -11,6 +11,7 @@
 #include "access/multixact.h"
 #include "access/relation.h"
 #include "access/table.h"
+#include "access/xloginsert.h"
 #include "catalog/storage.h"
 #include "catalog/storage_xlog.h"
 #include "storage/predicate.h"
@@ -181,6 +182,10 @@ copy_fork(Relation rel, RelFileLocator old, ForkNumber fork)
 			log_smgrcreate(&rel->rd_locator, fork);
 	}
 	RelationCopyStorage(source, RelationGetSmgr(rel), fork, rel->rd_rel->relpersistence);
+
+	/* Under wal_level = minimal the copy writes no WAL, and no commit syncs an unlogged file. */
+	if (fork == INIT_FORKNUM && !XLogIsNeeded())
+		log_newpage_range(rel, fork, 0, smgrnblocks(RelationGetSmgr(rel), fork), false);
 }
 
 /*

@@ -127,10 +127,19 @@ read_whole_file(Relation rel, ForkNumber fork, PGAlignedBlock *pages, BlockNumbe
 	return sound;
 }
 
+/* Copy a page as the pool has it, which may be newer than the file, and let it go. */
+static void
+take_copy(Buffer buffer, PGAlignedBlock *copy)
+{
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	memcpy(copy->data, BufferGetPage(buffer), BLCKSZ);
+	UnlockReleaseBuffer(buffer);
+}
+
 /*
- * A B-tree gets its root in a second block, so its size proves it empty and the
- * metapage on disk is never behind.  We read that only to rule out damage, which
- * is costly enough that we remember the files that passed until they change.
+ * A B-tree gets its root in a second block, so its size proves it empty.  We read
+ * the metapage only to rule out damage, which is costly enough that we remember the
+ * files that passed until they change.
  */
 static bool
 vacant_btree(Relation index, ForkNumber fork)
@@ -150,20 +159,32 @@ vacant_btree(Relation index, ForkNumber fork)
 	if (passed[status.st_ino % REMEMBERED_BTREES] == stamp)
 		return true;
 
-	if (!read_whole_file(index, fork, pages, 1) || meta->btm_magic != BTREE_MAGIC ||
-		meta->btm_version != BTREE_VERSION || meta->btm_root != P_NONE)
+	if (!read_whole_file(index, fork, pages, 1))
+		return false;
+
+	/* Some versions build an initial fork in the pool. */
+	if (fork == INIT_FORKNUM && PageIsNew(pages[0].data))
+		take_copy(ReadBufferExtended(index, fork, 0, RBM_NORMAL, NULL), &pages[0]);
+	if (meta->btm_magic != BTREE_MAGIC || meta->btm_version != BTREE_VERSION ||
+		meta->btm_root != P_NONE)
 		return false;
 	passed[status.st_ino % REMEMBERED_BTREES] = stamp;
 	return true;
 }
 
-/* Copy a page as the pool has it, which may be newer than the file, and let it go. */
-static void
-take_copy(Buffer buffer, PGAlignedBlock *copy)
+/*
+ * Built in place, an SP-GiST index inherits the session's hints of pages that are gone.
+ * An insertion fails on those, unless another build comes first.
+ */
+static bool
+spgist_has_hints(Page meta)
 {
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	memcpy(copy->data, BufferGetPage(buffer), BLCKSZ);
-	UnlockReleaseBuffer(buffer);
+	for (int i = 0; i < SPGIST_CACHED_PAGES; i++)
+	{
+		if (SpGistPageGetMeta(meta)->lastUsedPages.cachedPage[i].blkno != InvalidBlockNumber)
+			return true;
+	}
+	return false;
 }
 
 /* These keep their first entries in pages that they have from the start, so size proves nothing. */
@@ -183,7 +204,8 @@ roots_are_empty(Relation index, ForkNumber fork, const EmptyIndex *shape)
 		if (PageIsNew(page) || (block >= shape->first_root && !PageIsEmpty(page)))
 			return false;
 	}
-	return true;
+	return shape->access_method != SPGIST_AM_OID ||
+		   !spgist_has_hints(pages[SPGIST_METAPAGE_BLKNO].data);
 }
 
 static const EmptyIndex *
@@ -201,7 +223,8 @@ find_empty_index(Oid access_method)
 bool
 vacant_form_is_fixed(Oid access_method)
 {
-	return access_method == BTREE_AM_OID || find_empty_index(access_method) != NULL;
+	return access_method == BTREE_AM_OID || access_method == GIN_AM_OID ||
+		   access_method == GIST_AM_OID;
 }
 
 static bool

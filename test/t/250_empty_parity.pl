@@ -226,6 +226,16 @@ for my $index ('btree (id)', 'gin (tags) WITH (fastupdate = off)', 'gist (spot)'
 		UNION ALL SELECT id FROM x WHERE spot <@ box '(0,0),(2,2)'});
 }
 
+check('hints that an SP-GiST index inherited', { skipped => 0, fallbacks => 1 }, q{
+	BEGIN; CREATE TABLE x (id int); CREATE INDEX ON x USING spgist (point(id, id));
+	INSERT INTO x SELECT generate_series(1, 2000); TRUNCATE x; COMMIT;
+	TRUNCATE x; INSERT INTO x SELECT generate_series(1, 2000)});
+
+check('and those of a temporary table', { skipped => 0 }, q{
+	CREATE TEMP TABLE x (id int) ON COMMIT DELETE ROWS; CREATE INDEX ON x USING spgist (point(id, id));
+	INSERT INTO x SELECT generate_series(1, 2000); CREATE TEMP TABLE y ();
+	INSERT INTO x SELECT generate_series(1, 2000)});
+
 for my $flag ('indisvalid = false', 'indcheckxmin = true')
 {
 	check("an index with $flag", { skipped => 0, fallbacks => 1, reason => qr/not usable/ },
@@ -260,6 +270,14 @@ check('an index that casts to a domain', { skipped => 0, fallbacks => 1, reason 
 	CREATE FUNCTION noisy() RETURNS int IMMUTABLE LANGUAGE plpgsql
 	AS $$ BEGIN RAISE NOTICE 'called'; RETURN 1; END $$;
 	ALTER DOMAIN d ADD CHECK (VALUE > noisy());
+	\c
+	SET search_path = s, public; TRUNCATE t});
+
+# From 18 the rebuild looks even at this one, and finds that it should have no version.
+my %mismatch = $version >= 180000 ? (errors => 1) : (fallbacks => 1, reason => qr/collation/);
+check('a collation whose version has changed', { skipped => 1, %mismatch }, q{
+	CREATE COLLATION k (locale = 'C'); CREATE INDEX ON t (body COLLATE k); TRUNCATE t;
+	UPDATE pg_collation SET collversion = '0' WHERE collname = 'k';
 	\c
 	SET search_path = s, public; TRUNCATE t});
 
@@ -340,6 +358,12 @@ check('writing to pg_class', { skipped => 3 }, q{
 	BEGIN; TRUNCATE t; SELECT relname FROM pg_class WHERE oid = 't'::regclass AND NOT EXISTS (TABLE t) FOR UPDATE;
 	COMMIT;
 	BEGIN; TRUNCATE t RESTART IDENTITY; UPDATE pg_class SET relacl = NULL WHERE oid = 't_id_seq'::regclass; COMMIT});
+
+check('a snapshot that is older than its query', { skipped => 1 }, q{
+	CREATE TABLE x (i int);
+	CREATE FUNCTION add() RETURNS int LANGUAGE sql AS 'INSERT INTO x VALUES (1) RETURNING 1';
+	PREPARE p (int) AS SELECT (SELECT count(*) FROM x) FROM pg_class WHERE oid = 'x'::regclass FOR SHARE;
+	BEGIN; TRUNCATE t; EXECUTE p (add()); COMMIT});
 
 check('COPY from the trigger of a TRUNCATE in a trigger', { skipped => 2 }, q{
 	CREATE TABLE other ();

@@ -167,6 +167,16 @@ is(path_stats($node, 'empty')->{skipped}, 1, 'though the TRUNCATE kept the files
 crash_restart($node);
 is(sql($node, $rows), "30000\n30000", 'and they survive a crash');
 
+# The file loses what was not synced, as in a power cut.
+new_table('UNLOGGED');
+sql($node, 'CHECKPOINT; BEGIN; TRUNCATE t; INSERT INTO t VALUES (1); COMMIT');
+is(path_stats($node, 'empty')->{skipped}, 1, 'an unlogged table gets its files late');
+my $copied = files()->{t_pkey} . '_init';
+$node->stop('immediate');
+truncate $copied, 0 or die "could not cut $copied: $!";
+$node->start;
+is(sql($node, "INSERT INTO t VALUES (2); $rows"), "1\n1", "and the WAL has its index's initial fork");
+
 # Rebuilding an index under this setting, which went in 17, changes pg_index.
 if (sql($node, q{SELECT count(*) FROM pg_settings WHERE name = 'old_snapshot_threshold'}))
 {
