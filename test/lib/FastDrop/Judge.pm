@@ -128,6 +128,14 @@ sub round
 
 	my $difference = $self->difference(\@steps, $stock) or return;
 
+	# The stock server can trip over a cached name of a table that is gone.  Taking any lock first spares it that.
+	if ($difference->{stock} =~ /^ERROR:  cache lookup failed for relation/m
+		&& $difference->{ours} =~ /^SQLSTATE 42P01/m)
+	{
+		$self->{tally}{'rounds in which the stock server met a stale cache'}++;
+		return;
+	}
+
 	# Where a row lands depends a little on when a backend reads its invalidation
 	# messages, on any server.  So a difference in sizes alone has to come again.
 	if ($difference->{in_sizes} && !any { $self->difference(\@steps) } 1 .. 2)
