@@ -226,10 +226,11 @@ for my $index ('btree (id)', 'gin (tags) WITH (fastupdate = off)', 'gist (spot)'
 		UNION ALL SELECT id FROM x WHERE spot <@ box '(0,0),(2,2)'});
 }
 
-check('hints that an SP-GiST index inherited', { skipped => 0, fallbacks => 1 }, q{
-	BEGIN; CREATE TABLE x (id int); CREATE INDEX ON x USING spgist (point(id, id));
-	INSERT INTO x SELECT generate_series(1, 2000); TRUNCATE x; COMMIT;
-	TRUNCATE x; INSERT INTO x SELECT generate_series(1, 2000)});
+# The rows fit in one page, so that the heap is left with no map.
+check('hints that an SP-GiST index inherited', { skipped => 0, fallbacks => 1, reason => qr/not known/ }, q{
+	BEGIN; CREATE TABLE x (id int); CREATE INDEX ON x USING spgist (repeat(md5(id::text), 10));
+	INSERT INTO x SELECT generate_series(1, 200); TRUNCATE x; COMMIT;
+	TRUNCATE x; INSERT INTO x SELECT generate_series(1, 200)});
 
 check('and those of a temporary table', { skipped => 0 }, q{
 	CREATE TEMP TABLE x (id int) ON COMMIT DELETE ROWS; CREATE INDEX ON x USING spgist (point(id, id));
