@@ -117,6 +117,13 @@ BEGIN
     UNION ALL SELECT indexrelid, t || ' toast index' FROM pg_index WHERE indrelid = toast;
 END $$;
 
+-- VACUUM also freezes a page for which it has to log an image anyway.  Under wal_level = minimal
+-- that depends on whether the page's file was logged or synced at commit, so it is left out.
+CREATE FUNCTION visibility(heap regclass) RETURNS text LANGUAGE sql AS $$
+    SELECT (all_visible, CASE WHEN current_setting('wal_level') <> 'minimal' THEN all_frozen END)::text
+    FROM pg_visibility_map_summary(heap)
+$$;
+
 -- Each part's forks in pages, its visibility map, and what the planner is told of it.
 -- A temporary index's row count is left out: a commit that passes over a clean table
 -- rebuilds no index, so the count stays as VACUUM left it.
@@ -133,7 +140,7 @@ BEGIN
     SELECT format('size of %s: main %s fsm %s vm %s init %s, visible and frozen %s, relpages %s reltuples %s',
                   label, pg_relation_size(part, 'main') / 8192, pg_relation_size(part, 'fsm') / 8192,
                   pg_relation_size(part, 'vm') / 8192, pg_relation_size(part, 'init') / 8192,
-                  CASE WHEN relkind IN ('r', 'm', 't') THEN pg_visibility_map_summary(part) END,
+                  CASE WHEN relkind IN ('r', 'm', 't') THEN visibility(part) END,
                   relpages, CASE WHEN relkind <> 'i' OR relpersistence <> 't' THEN reltuples END)
     FROM parts(t) JOIN pg_class c ON c.oid = part ORDER BY label;
 END $$;
