@@ -46,14 +46,15 @@ is(sql($standby, q{SELECT mode FROM pg_locks WHERE relation = 'parent'::regclass
 $session->query_safe('ROLLBACK');
 $session->quit;
 
-# Rows go first to the kept files, and then with them to new ones.
+# Rows go first to the kept files, as only C code can put them, and then with them to new ones.
+sql($primary, q{CREATE FUNCTION write_unseen(text) RETURNS void LANGUAGE C AS 'fastdrop_test'});
 my $wide = q{(SELECT string_agg(md5(i::text), '') FROM generate_series(1, 300) i)};
 reset_stats($primary);
 sql(
 	$primary, qq{
 	BEGIN;
 	TRUNCATE parent, child;
-	INSERT INTO parent VALUES (1, $wide);
+	SELECT write_unseen(\$\$INSERT INTO parent VALUES (1, $wide)\$\$);
 	COPY parent (id) FROM PROGRAM 'seq 2 3' FREEZE;
 	UPDATE parent SET id = 4 WHERE id = 1;
 	INSERT INTO child VALUES (1, 2);
