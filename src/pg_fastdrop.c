@@ -17,7 +17,7 @@
 #include "compat/process.h"
 #include "deferred/deferred.h"
 #include "load_order.h"
-#include "paths/hooks.h"
+#include "hooks.h"
 #include "probe.h"
 #include "trim/progress.h"
 
@@ -101,7 +101,7 @@ _PG_init(void)
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 
-	path_table_define_settings();
+	paths_define_settings();
 	settings_define();
 	fastdrop_probe_hook = (ProbeHook *) find_rendezvous_variable(PROBE_RENDEZVOUS_NAME);
 	order = load_order_find();

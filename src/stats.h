@@ -7,7 +7,7 @@
 
 #include "portability/instr_time.h"
 
-#include "path_table.h"
+#include "paths.h"
 
 typedef struct Counters
 {

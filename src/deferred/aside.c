@@ -20,7 +20,7 @@
 #include "deferred/aside.h"
 #include "deferred/launch.h"
 #include "probe.h"
-#include "storage/files.h"
+#include "relfile/files.h"
 
 /* Counts the empty segments too that a truncation leaves at the end. */
 static BlockNumber

@@ -23,7 +23,7 @@
 #include "deferred/launch.h"
 #include "deferred/queue.h"
 #include "probe.h"
-#include "storage/files.h"
+#include "relfile/files.h"
 
 #define QUEUE_NAME "pg_fastdrop queue"
 

@@ -23,8 +23,8 @@
 #include "deferred/launch.h"
 #include "deferred/queue.h"
 #include "probe.h"
-#include "storage/files.h"
-#include "storage/remove.h"
+#include "relfile/files.h"
+#include "relfile/remove.h"
 
 /* After this long a shift admits no more, so that steady drops cannot starve checkpoints. */
 #define SHIFT_ADMISSION_MS 500

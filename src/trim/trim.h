@@ -6,7 +6,7 @@
 #define FASTDROP_TRIM_H
 
 #include "compat/vacuum.h"
-#include "path_table.h"
+#include "paths.h"
 
 typedef struct TrimOptions
 {

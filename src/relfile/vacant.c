@@ -1,0 +1,303 @@
+/*
+ * vacant.c
+ *		Proving that a relation's files hold nothing.
+ *
+ * A relation is "vacant" if its files are as good as those that TRUNCATE would
+ * make.  Each is judged by itself: an empty heap says nothing of its indexes,
+ * which can be stale, bloated or cut short by an error.
+ *
+ * TRUNCATE is also the remedy for damaged files, so a file that is missing or
+ * unreadable must not raise an error here.  It is merely not vacant.  The caller
+ * holds the relation's AccessExclusiveLock.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "access/ginblock.h"
+#include "access/gist_private.h"
+#include "access/nbtree.h"
+#include "access/relation.h"
+#include "access/spgist_private.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_sequence.h"
+#include "commands/sequence.h"
+#include "common/hashfn.h"
+#include "storage/fd.h"
+
+#include "buffers/discard.h"
+#include "compat/truncate.h"
+#include "relfile/files.h"
+#include "relfile/vacant.h"
+
+#define MAX_INDEX_PAGES (SPGIST_LAST_FIXED_BLKNO + 1)
+#define REMEMBERED_BTREES 16384
+
+/* What an index's build leaves when there are no rows. */
+typedef struct EmptyIndex
+{
+	Oid access_method;
+	BlockNumber nblocks;
+	BlockNumber first_root; /* from this block on, pages can hold entries */
+} EmptyIndex;
+
+/*
+ * B-tree has a test of its own.  Hash is missing because its size follows the
+ * table's statistics, and BRIN because an empty one still holds a summary.
+ */
+static const EmptyIndex empty_indexes[] = {
+	{GIN_AM_OID, GIN_ROOT_BLKNO + 1, GIN_ROOT_BLKNO},
+	{GIST_AM_OID, GIST_ROOT_BLKNO + 1, GIST_ROOT_BLKNO},
+	{SPGIST_AM_OID, SPGIST_LAST_FIXED_BLKNO + 1, SPGIST_ROOT_BLKNO},
+};
+
+static bool
+is_unlogged(Relation rel)
+{
+	return rel->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED;
+}
+
+static bool
+fork_has_size(Relation rel, ForkNumber fork, BlockNumber expected)
+{
+	BlockNumber nblocks;
+
+	return files_fork_size(rel->rd_locator, rel->rd_backend, fork, &nblocks) && nblocks == expected;
+}
+
+/* A file that was emptied outside the server can have pages in the pool that must go. */
+static bool
+pool_has_pages(Relation heap)
+{
+	PageRanges range = {.locator = heap->rd_locator};
+	DiscardBatch batch = {.rels = &range, .nrels = 1, .sized = true};
+
+	for (ForkNumber fork = MAIN_FORKNUM + 1; fork <= MAX_FORKNUM; fork++)
+		range.first[fork] = InvalidBlockNumber;
+	return !RelationUsesLocalBuffers(heap) && discard_check_sizes(&batch) != NULL;
+}
+
+/* Is this a heap with no blocks? */
+bool
+vacant_heap(Relation heap)
+{
+	return is_plain_heap(heap) && smgropen(heap->rd_locator, heap->rd_backend)->smgr_which == 0 &&
+		   fork_has_size(heap, MAIN_FORKNUM, 0) && !pool_has_pages(heap);
+}
+
+/*
+ * Is it without the maps that VACUUM or bulk loading leave behind, as a new relation
+ * is?  And has an unlogged heap the fork by which recovery knows to empty it?
+ */
+bool
+vacant_other_forks(Relation rel)
+{
+	/* A B-tree gets its map from VACUUM, after which only a temporary one is cut in place. */
+	if (rel->rd_rel->relam == BTREE_AM_OID && !RelationUsesLocalBuffers(rel))
+		return true;
+	if (!fork_has_size(rel, FSM_FORKNUM, InvalidBlockNumber))
+		return false;
+	return rel->rd_rel->relkind == RELKIND_INDEX ||
+		   (fork_has_size(rel, VISIBILITYMAP_FORKNUM, InvalidBlockNumber) &&
+			(!is_unlogged(rel) || fork_has_size(rel, INIT_FORKNUM, 0)));
+}
+
+/*
+ * Read a fork from disk, and say whether it is exactly nblocks sound pages.
+ * There must be room for one page more: asking for it tells us the size.
+ */
+static bool
+read_whole_file(Relation rel, ForkNumber fork, PGAlignedBlock *pages, BlockNumber nblocks)
+{
+	char path[MAXPGPATH];
+	int fd;
+	bool sound;
+
+	compat_fork_path(path, rel->rd_locator, rel->rd_backend, fork);
+	fd = BasicOpenFile(path, O_RDONLY | PG_BINARY);
+	if (fd < 0)
+		return false;
+	sound = read(fd, pages, (size_t) nblocks * BLCKSZ + 1) == (ssize_t) nblocks * BLCKSZ;
+	close(fd);
+
+	for (BlockNumber block = 0; sound && block < nblocks; block++)
+		sound = compat_page_is_verified(pages[block].data, block);
+	return sound;
+}
+
+/* Copy a page as the pool has it, which may be newer than the file, and let it go. */
+static void
+take_copy(Buffer buffer, PGAlignedBlock *copy)
+{
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	memcpy(copy->data, BufferGetPage(buffer), BLCKSZ);
+	UnlockReleaseBuffer(buffer);
+}
+
+/*
+ * A B-tree gets its root in a second block, so its size proves it empty.  We read
+ * the metapage only to rule out damage, which is costly enough that we remember the
+ * files that passed until they change.
+ */
+static bool
+vacant_btree(Relation index, ForkNumber fork)
+{
+	static uint64 passed[REMEMBERED_BTREES];
+	char path[MAXPGPATH];
+	struct stat status;
+	PGAlignedBlock pages[2];
+	const BTMetaPageData *meta = BTPageGetMeta(pages[0].data);
+	uint64 stamp;
+
+	compat_fork_path(path, index->rd_locator, index->rd_backend, fork);
+	if (stat(path, &status) < 0 || status.st_size != BLCKSZ)
+		return false;
+	stamp = hash_bytes_extended((const unsigned char *) &status.st_ctim, sizeof(status.st_ctim),
+								status.st_ino);
+	if (passed[status.st_ino % REMEMBERED_BTREES] == stamp)
+		return true;
+
+	if (!read_whole_file(index, fork, pages, 1))
+		return false;
+
+	/* Some versions build an initial fork in the pool. */
+	if (fork == INIT_FORKNUM && PageIsNew(pages[0].data))
+		take_copy(ReadBufferExtended(index, fork, 0, RBM_NORMAL, NULL), &pages[0]);
+	if (meta->btm_magic != BTREE_MAGIC || meta->btm_version != BTREE_VERSION ||
+		meta->btm_root != P_NONE)
+		return false;
+	passed[status.st_ino % REMEMBERED_BTREES] = stamp;
+	return true;
+}
+
+/*
+ * Built in place, an SP-GiST index inherits the session's hints of pages that are gone.
+ * An insertion fails on those, unless another build comes first.
+ */
+static bool
+spgist_has_hints(Page meta)
+{
+	for (int i = 0; i < SPGIST_CACHED_PAGES; i++)
+	{
+		if (SpGistPageGetMeta(meta)->lastUsedPages.cachedPage[i].blkno != InvalidBlockNumber)
+			return true;
+	}
+	return false;
+}
+
+/* These keep their first entries in pages that they have from the start, so size proves nothing. */
+static bool
+roots_are_empty(Relation index, ForkNumber fork, const EmptyIndex *shape)
+{
+	PGAlignedBlock pages[MAX_INDEX_PAGES + 1];
+
+	/* Reading a damaged page into the pool would raise an error. */
+	if (!read_whole_file(index, fork, pages, shape->nblocks))
+		return false;
+	for (BlockNumber block = 0; block < shape->nblocks; block++)
+	{
+		Page page = pages[block].data;
+
+		take_copy(ReadBufferExtended(index, fork, block, RBM_NORMAL, NULL), &pages[block]);
+		if (PageIsNew(page) || (block >= shape->first_root && !PageIsEmpty(page)))
+			return false;
+	}
+	return shape->access_method != SPGIST_AM_OID ||
+		   !spgist_has_hints(pages[SPGIST_METAPAGE_BLKNO].data);
+}
+
+static const EmptyIndex *
+find_empty_index(Oid access_method)
+{
+	for (size_t i = 0; i < lengthof(empty_indexes); i++)
+	{
+		if (empty_indexes[i].access_method == access_method)
+			return &empty_indexes[i];
+	}
+	return NULL;
+}
+
+/* Does building such an index on an empty table always leave the same pages, with no entries? */
+bool
+vacant_form_is_fixed(Oid access_method)
+{
+	return access_method == BTREE_AM_OID || access_method == GIN_AM_OID ||
+		   access_method == GIST_AM_OID;
+}
+
+static bool
+index_fork_is_vacant(Relation index, ForkNumber fork, const EmptyIndex *shape)
+{
+	if (shape != NULL)
+		return roots_are_empty(index, fork, shape);
+	return index->rd_rel->relam == BTREE_AM_OID && vacant_btree(index, fork);
+}
+
+/* Does the index look as its build leaves it on an empty table?  If so, sets its size. */
+bool
+vacant_index(Relation index, BlockNumber *nblocks)
+{
+	const EmptyIndex *shape = find_empty_index(index->rd_rel->relam);
+
+	*nblocks = shape != NULL ? shape->nblocks : 1;
+	return RelationGetSmgr(index)->smgr_which == 0 &&
+		   index_fork_is_vacant(index, MAIN_FORKNUM, shape) &&
+		   (!is_unlogged(index) || index_fork_is_vacant(index, INIT_FORKNUM, shape));
+}
+
+/* Each restart discards a sequence's relcache entry, which costs more to build than this read. */
+static Buffer
+read_sequence(const FormData_pg_class *sequence, ForkNumber fork)
+{
+	Relation rel;
+	Buffer buffer;
+
+	if (sequence->relpersistence != RELPERSISTENCE_TEMP)
+		return ReadBufferWithoutRelcache(files_locator(sequence), fork, 0, RBM_NORMAL, NULL,
+										 sequence->relpersistence == RELPERSISTENCE_PERMANENT);
+	rel = relation_open(sequence->oid, NoLock);
+	buffer = ReadBufferExtended(rel, fork, 0, RBM_NORMAL, NULL);
+	relation_close(rel, NoLock);
+	return buffer;
+}
+
+/* Unlike a table, a sequence is read by the server's TRUNCATE too, and damage is an error there. */
+static bool
+sequence_is_at(const FormData_pg_class *sequence, ForkNumber fork, int64 start)
+{
+	PGAlignedBlock copy;
+	Page page = copy.data;
+	HeapTupleHeader tuple;
+	const FormData_pg_sequence_data *state;
+
+	take_copy(read_sequence(sequence, fork), &copy);
+	if (PageGetMaxOffsetNumber(page) != FirstOffsetNumber)
+		return false;
+	tuple = (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, FirstOffsetNumber));
+	state = (const FormData_pg_sequence_data *) ((char *) tuple + tuple->t_hoff);
+	return state->last_value == start && !state->is_called && state->log_cnt == 0;
+}
+
+/*
+ * Is the sequence as ResetSequence() would leave it?  One that hands out values
+ * in batches never is: only a new file makes the sessions forget theirs.
+ */
+bool
+vacant_sequence(const FormData_pg_class *sequence)
+{
+	HeapTuple tuple = SearchSysCache1(SEQRELID, ObjectIdGetDatum(sequence->oid));
+	int64 start;
+	int64 batch;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	start = ((Form_pg_sequence) GETSTRUCT(tuple))->seqstart;
+	batch = ((Form_pg_sequence) GETSTRUCT(tuple))->seqcache;
+	ReleaseSysCache(tuple);
+
+	return batch == 1 && sequence_is_at(sequence, MAIN_FORKNUM, start) &&
+		   (sequence->relpersistence != RELPERSISTENCE_UNLOGGED ||
+			sequence_is_at(sequence, INIT_FORKNUM, start));
+}

@@ -1,0 +1,28 @@
+/*
+ * statement.h
+ *		What the hooks need to know about the innermost utility statement.
+ */
+#ifndef FASTDROP_STATEMENT_H
+#define FASTDROP_STATEMENT_H
+
+#include "nodes/parsenodes.h"
+
+/*
+ * It holds no pointer into the parse tree, because a session that is terminated
+ * in mid-statement drops its temporary tables after freeing that.
+ */
+typedef struct Statement
+{
+	bool drops_are_final; /* does a dropped relation's file surely go with it? */
+	bool inside_alter_table;
+	bool inside_unwatched; /* is it, or is it part of, one that may use a table's files unseen? */
+	NameData new_table;	   /* the table that it creates, or "" */
+	Oid created;		   /* that table, once it is made and if it is temporary */
+	OnCommitAction on_commit;
+	bool is_truncate;
+	bool left_to_server; /* has it been passed on? */
+	Oid last_truncated;	 /* the table that it announced last */
+	List *truncating;	 /* temp_drop.c's notes on the files that TRUNCATE may replace */
+} Statement;
+
+#endif /* FASTDROP_STATEMENT_H */

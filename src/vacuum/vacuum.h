@@ -1,0 +1,14 @@
+/*
+ * vacuum.h
+ *		VACUUM and autovacuum, with our trim in place of their truncation.
+ */
+#ifndef FASTDROP_VACUUM_VACUUM_H
+#define FASTDROP_VACUUM_VACUUM_H
+
+#include "utility.h"
+
+extern void vacuum_install(void);
+extern bool vacuum_statement(const UtilityCall *call);
+extern void vacuum_imitate_transaction(void);
+
+#endif /* FASTDROP_VACUUM_VACUUM_H */
