@@ -9,6 +9,7 @@
 
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_tablespace_d.h"
 #include "utils/builtins.h"
 #include "utils/resowner.h"
 
@@ -183,6 +184,8 @@ object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, 
 	if (prev_object_access != NULL)
 		prev_object_access(access, class_id, object_id, sub_id, arg);
 
+	if (class_id == TableSpaceRelationId && access == OAT_DROP)
+		drop_note_tablespace(object_id);
 	if (class_id != RelationRelationId)
 		return;
 	if (access == OAT_POST_ALTER || access == OAT_TRUNCATE)
@@ -224,6 +227,10 @@ decide(Outcome decided)
 static void
 transaction_event(XactEvent event, void *arg)
 {
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		drop_forget_tablespaces();
+	vacuum_transaction_event(event);
+
 	switch (event)
 	{
 		case XACT_EVENT_PRE_COMMIT:
@@ -314,8 +321,5 @@ hooks_install(void)
 	RegisterSubXactCallback(subtransaction_event, NULL);
 	RegisterResourceReleaseCallback(release_resources, NULL);
 
-	drop_install();
-	replay_install();
 	truncate_install();
-	vacuum_install();
 }

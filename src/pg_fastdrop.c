@@ -19,6 +19,7 @@
 #include "load_order.h"
 #include "hooks.h"
 #include "probe.h"
+#include "redo.h"
 #include "trim/progress.h"
 
 PG_MODULE_MAGIC;
@@ -120,6 +121,7 @@ _PG_init(void)
 		say_what_is_lost();
 
 	hooks_install();
+	redo_install();
 	if (!order.before_citus)
 		hooks_install_utility();
 	deferred_install();

@@ -7,6 +7,7 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "access/xlogreader.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "storage/md.h"
@@ -78,5 +79,8 @@ compat_fork_path(char *path, RelFileLocator locator, ProcNumber owner, ForkNumbe
 #else
 #define compat_smgrtruncate smgrtruncate
 #endif
+
+/* The server has no name for the type of rm_redo. */
+typedef void (*RedoFunction)(XLogReaderState *record);
 
 #endif /* FASTDROP_COMPAT_FILES_H */

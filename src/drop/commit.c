@@ -155,9 +155,3 @@ drop_finish_pending(bool is_commit, bool may_have_temp_entries)
 	tally_publish(&tally, PATH_DROP);
 	pfree(locators);
 }
-
-void
-drop_install(void)
-{
-	tablespace_install();
-}

@@ -7,7 +7,6 @@
 
 #define REASON_LONG_LIST "too many files are pending to take them over one by one"
 
-extern void drop_install(void);
 extern void drop_note_scheduled(int entries);
 extern int64 drop_list_length(void);
 extern void drop_start_subxact(void);

@@ -31,8 +31,6 @@
 /* From this many blocks on, DropRelationsAllBuffers() reads the pool whatever it knows. */
 #define SERVER_LOOKUP_LIMIT ((uint64) NBuffers / 32)
 
-static void (*prev_xact_redo)(XLogReaderState *record) = NULL;
-
 /* Find the relations that a record drops.  They stay in the record's memory. */
 static int
 dropped_relations(XLogReaderState *record, RelFileLocator **locators)
@@ -125,7 +123,7 @@ prepare_lookups(const DiscardBatch *batch, Tally *tally)
  * record's invalidations are sent: a sequence gets a new file under a weak lock.
  */
 static void
-redo_all_but_drops(XLogReaderState *record, const RelFileLocator *locators, int count)
+redo_all_but_drops(XLogReaderState *record, RedoFunction server_redo, const RelFileLocator *locators, int count)
 {
 	DecodedXLogRecord *decoded = record->record;
 	char *data = decoded->main_data;
@@ -141,7 +139,7 @@ redo_all_but_drops(XLogReaderState *record, const RelFileLocator *locators, int 
 
 	decoded->main_data = copy;
 	decoded->main_data_len = length - removed;
-	prev_xact_redo(record);
+	server_redo(record);
 	decoded->main_data = data;
 	decoded->main_data_len = length;
 	pfree(copy);
@@ -176,11 +174,11 @@ set_aside(const DiscardBatch *batch)
 
 /* The end of xact_redo_commit() and xact_redo_abort(), with our steps before the last. */
 static void
-redo_deferred(XLogReaderState *record, RelFileLocator *locators, DiscardBatch *batch, Tally *tally)
+redo_deferred(XLogReaderState *record, RedoFunction server_redo, RelFileLocator *locators, DiscardBatch *batch, Tally *tally)
 {
 	const char *doubt;
 
-	redo_all_but_drops(record, locators, batch->nrels);
+	redo_all_but_drops(record, server_redo, locators, batch->nrels);
 
 	/* From here on, recovery must not be allowed to end before this record. */
 	probe("replay-before-flush");
@@ -199,8 +197,9 @@ redo_deferred(XLogReaderState *record, RelFileLocator *locators, DiscardBatch *b
 	RESUME_INTERRUPTS();
 }
 
-static void
-redo_transaction(XLogReaderState *record)
+/* Replay any transaction record, of which server_redo gets all but a deferred drop. */
+void
+drop_redo_transaction(XLogReaderState *record, RedoFunction server_redo)
 {
 	RelFileLocator *locators = NULL;
 	int count = dropped_relations(record, &locators);
@@ -211,7 +210,7 @@ redo_transaction(XLogReaderState *record)
 
 	if (count == 0 || !path_is_active(PATH_REPLAY))
 	{
-		prev_xact_redo(record);
+		server_redo(record);
 		return;
 	}
 
@@ -224,24 +223,17 @@ redo_transaction(XLogReaderState *record)
 	if (doubt != NULL)
 	{
 		tally_fallback(&tally, doubt);
-		prev_xact_redo(record);
+		server_redo(record);
 	}
 	else if (may_defer && removal_reaches_threshold(&batch))
-		redo_deferred(record, locators, &batch, &tally);
+		redo_deferred(record, server_redo, locators, &batch, &tally);
 	else
 	{
 		prepare_lookups(&batch, &tally);
-		prev_xact_redo(record);
+		server_redo(record);
 		if (fastdrop_verify)
 			discard_verify_done(&batch, &tally);
 	}
 	removal_end(&batch);
 	tally_publish(&tally, PATH_REPLAY);
-}
-
-void
-replay_install(void)
-{
-	prev_xact_redo = RmgrTable[RM_XACT_ID].rm_redo;
-	RmgrTable[RM_XACT_ID].rm_redo = redo_transaction;
 }

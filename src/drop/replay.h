@@ -5,6 +5,8 @@
 #ifndef FASTDROP_DROP_REPLAY_H
 #define FASTDROP_DROP_REPLAY_H
 
-extern void replay_install(void);
+#include "compat/files.h"
+
+extern void drop_redo_transaction(XLogReaderState *record, RedoFunction server_redo);
 
 #endif /* FASTDROP_DROP_REPLAY_H */

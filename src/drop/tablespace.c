@@ -11,68 +11,41 @@
  */
 #include "postgres.h"
 
-#include "access/xlog_internal.h"
-#include "access/xlogreader.h"
-#include "catalog/objectaccess.h"
-#include "catalog/pg_tablespace_d.h"
 #include "commands/tablespace.h"
 
 #include "deferred/backlog.h"
 #include "drop/tablespace.h"
 
-static object_access_hook_type prev_object_access = NULL;
-static void (*prev_tablespace_redo)(XLogReaderState *record) = NULL;
-
-static bool callback_registered = false;
 static bool barring = false;
 
-static void
-transaction_event(XactEvent event, void *arg)
+/* DropTableSpace() announces the drop after its checks of rights, and before it takes its lock. */
+void
+drop_note_tablespace(Oid tablespace)
 {
-	if (barring &&
-		(event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE))
+	if (!barring)
+	{
+		barring = true;
+		backlog_bar_tablespaces();
+	}
+	backlog_free_now(tablespace);
+}
+
+/* Let files be set aside again, when the transaction that dropped a tablespace has ended. */
+void
+drop_forget_tablespaces(void)
+{
+	if (barring)
 	{
 		barring = false;
 		backlog_unbar_tablespaces();
 	}
 }
 
-/* DropTableSpace() announces the drop after its checks of rights, and before it takes its lock. */
-static void
-object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
-{
-	if (prev_object_access != NULL)
-		prev_object_access(access, class_id, object_id, sub_id, arg);
-	if (access != OAT_DROP || class_id != TableSpaceRelationId)
-		return;
-
-	if (!callback_registered)
-	{
-		RegisterXactCallback(transaction_event, NULL);
-		callback_registered = true;
-	}
-	if (!barring)
-	{
-		barring = true;
-		backlog_bar_tablespaces();
-	}
-	backlog_free_now(object_id);
-}
-
-/* In recovery only this process sets files aside, so there is nobody to bar. */
-static void
-redo_tablespace(XLogReaderState *record)
+/* Replay any tablespace record.  Only this process sets files aside, so there is nobody to bar. */
+void
+drop_redo_tablespace(XLogReaderState *record, RedoFunction server_redo)
 {
 	if ((XLogRecGetInfo(record) & ~XLR_INFO_MASK) == XLOG_TBLSPC_DROP)
 		backlog_free_now(((const xl_tblspc_drop_rec *) XLogRecGetData(record))->ts_id);
-	prev_tablespace_redo(record);
-}
-
-void
-tablespace_install(void)
-{
-	prev_object_access = object_access_hook;
-	object_access_hook = object_access;
-	prev_tablespace_redo = RmgrTable[RM_TBLSPC_ID].rm_redo;
-	RmgrTable[RM_TBLSPC_ID].rm_redo = redo_tablespace;
+	server_redo(record);
 }

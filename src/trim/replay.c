@@ -22,8 +22,6 @@
 #include "trim/replay.h"
 #include "stats.h"
 
-static void (*prev_storage_redo)(XLogReaderState *record) = NULL;
-
 static bool
 file_is_already_shorter(const xl_smgr_truncate *truncation)
 {
@@ -34,8 +32,9 @@ file_is_already_shorter(const xl_smgr_truncate *truncation)
 		   smgrnblocks(storage, MAIN_FORKNUM) < truncation->blkno;
 }
 
-static void
-redo_storage(XLogReaderState *record)
+/* Replay any storage record, sparing server_redo a main fork that is already too short. */
+void
+trim_redo_storage(XLogReaderState *record, RedoFunction server_redo)
 {
 	xl_smgr_truncate *truncation = (xl_smgr_truncate *) XLogRecGetData(record);
 	Tally tally;
@@ -43,7 +42,7 @@ redo_storage(XLogReaderState *record)
 	if ((XLogRecGetInfo(record) & ~XLR_INFO_MASK) != XLOG_SMGR_TRUNCATE ||
 		!path_is_active(PATH_REPLAY) || !file_is_already_shorter(truncation))
 	{
-		prev_storage_redo(record);
+		server_redo(record);
 		return;
 	}
 
@@ -54,16 +53,9 @@ redo_storage(XLogReaderState *record)
 
 	/* This is the decoded copy in our own memory. */
 	truncation->flags &= ~SMGR_TRUNCATE_HEAP;
-	prev_storage_redo(record);
+	server_redo(record);
 	truncation->flags |= SMGR_TRUNCATE_HEAP;
 
 	tally.counts.skipped++;
 	tally_publish(&tally, PATH_REPLAY);
-}
-
-void
-vacuum_replay_install(void)
-{
-	prev_storage_redo = RmgrTable[RM_SMGR_ID].rm_redo;
-	RmgrTable[RM_SMGR_ID].rm_redo = redo_storage;
 }

@@ -5,6 +5,8 @@
 #ifndef FASTDROP_TRIM_REPLAY_H
 #define FASTDROP_TRIM_REPLAY_H
 
-extern void vacuum_replay_install(void);
+#include "compat/files.h"
+
+extern void trim_redo_storage(XLogReaderState *record, RedoFunction server_redo);
 
 #endif /* FASTDROP_TRIM_REPLAY_H */

@@ -31,7 +31,6 @@
 #include "vacuum/vacuum.h"
 #include "vacuum/ahead.h"
 #include "vacuum/heap.h"
-#include "trim/replay.h"
 #include "stats.h"
 #include "trim/explain.h"
 
@@ -172,8 +171,9 @@ before_commit(void)
 		finish_heap(current_vacuum);
 }
 
-static void
-transaction_event(XactEvent event, void *arg)
+/* Trim the heap whose vacuum is about to commit, and forget a vacuum that failed. */
+void
+vacuum_transaction_event(XactEvent event)
 {
 	if (event == XACT_EVENT_PRE_COMMIT)
 		before_commit();
@@ -274,11 +274,4 @@ vacuum_imitate_transaction(void)
 	MyProc->statusFlags |= PROC_IN_VACUUM;
 	ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags;
 	LWLockRelease(ProcArrayLock);
-}
-
-void
-vacuum_install(void)
-{
-	RegisterXactCallback(transaction_event, NULL);
-	vacuum_replay_install();
 }

@@ -5,9 +5,11 @@
 #ifndef FASTDROP_VACUUM_VACUUM_H
 #define FASTDROP_VACUUM_VACUUM_H
 
+#include "access/xact.h"
+
 #include "utility.h"
 
-extern void vacuum_install(void);
+extern void vacuum_transaction_event(XactEvent event);
 extern bool vacuum_statement(const UtilityCall *call);
 extern void vacuum_imitate_transaction(void);
 
