@@ -14,14 +14,13 @@
 #include "utils/resowner.h"
 
 #include "compat/files.h"
-#include "drop/commit.h"
-#include "truncate/watch.h"
+#include "drop/drop.h"
 #include "hooks.h"
-#include "temp/on_commit.h"
-#include "drop/replay.h"
 #include "temp/drop.h"
+#include "temp/on_commit.h"
 #include "temp/tables.h"
 #include "truncate/truncate.h"
+#include "truncate/watch.h"
 #include "vacuum/vacuum.h"
 
 /* TRUNCATE schedules an old and a new file for a table, a key, TOAST and its index. */

@@ -13,14 +13,14 @@
 #include "storage/ipc.h"
 #include "utils/builtins.h"
 
-#include "buffers/discard.h"
+#include "buffers/buffers.h"
 #include "compat/process.h"
 #include "deferred/deferred.h"
-#include "load_order.h"
 #include "hooks.h"
+#include "load_order.h"
 #include "probe.h"
 #include "redo.h"
-#include "trim/progress.h"
+#include "trim/trim.h"
 
 PG_MODULE_MAGIC;
 

@@ -10,9 +10,9 @@
 
 #include "access/xlog_internal.h"
 
-#include "drop/replay.h"
+#include "drop/drop.h"
 #include "redo.h"
-#include "trim/replay.h"
+#include "trim/trim.h"
 
 static RedoFunction prev_xact_redo = NULL;
 static RedoFunction prev_storage_redo = NULL;

@@ -5,7 +5,7 @@
 #ifndef FASTDROP_BUFFERS_INTERNAL_H
 #define FASTDROP_BUFFERS_INTERNAL_H
 
-#include "buffers/discard.h"
+#include "buffers/buffers.h"
 #include "compat/buffers.h"
 
 /*

@@ -17,10 +17,10 @@
 
 #include "storage/fd.h"
 
-#include "deferred/aside.h"
+#include "deferred/backlog.h"
 #include "deferred/launch.h"
 #include "probe.h"
-#include "relfile/files.h"
+#include "relfile/relfile.h"
 
 /* Counts the empty segments too that a truncation leaves at the end. */
 static BlockNumber

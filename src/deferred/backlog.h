@@ -8,14 +8,7 @@
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
-#include "compat/files.h"
-
-/* A file number can be used again, so it takes the time as well to name a drop. */
-typedef struct Dropped
-{
-	RelFileLocator locator;
-	TimestampTz at;
-} Dropped;
+#include "deferred/deferred.h"
 
 /* What is left of one dropped relation. */
 typedef struct Remains
@@ -44,12 +37,7 @@ extern List *backlog_list(Oid tablespace);
 extern uint64 backlog_additions(void);
 extern bool backlog_disk_is_nearly_full(Oid tablespace);
 extern int64 backlog_shrink(Remains *remains, int64 limit);
-extern void backlog_free_now(Oid tablespace);
 extern void backlog_set_current(const Dropped *dropped);
 extern Dropped backlog_current(void);
-
-/* For DROP TABLESPACE. */
-extern void backlog_bar_tablespaces(void);
-extern void backlog_unbar_tablespaces(void);
 
 #endif /* FASTDROP_DEFERRED_BACKLOG_H */

@@ -23,7 +23,7 @@
 #include "deferred/launch.h"
 #include "deferred/queue.h"
 #include "probe.h"
-#include "relfile/files.h"
+#include "relfile/relfile.h"
 
 #define QUEUE_NAME "pg_fastdrop queue"
 

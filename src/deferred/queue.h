@@ -5,10 +5,8 @@
 #ifndef FASTDROP_QUEUE_H
 #define FASTDROP_QUEUE_H
 
-#include "buffers/discard.h"
+#include "buffers/buffers.h"
 #include "deferred/backlog.h"
-
-#define QUEUE_CAPACITY 4096 /* relations */
 
 typedef struct QueueEntry
 {
@@ -21,7 +19,6 @@ extern void queue_shmem_request(void);
 extern void queue_shmem_init(void);
 
 /* For backends. */
-extern const char *queue_submit(const DiscardBatch *batch);
 extern int queue_copy(QueueEntry *entries, int *nclaimed);
 extern void queue_wait(void);
 

@@ -19,12 +19,11 @@
 #include "utils/memutils.h"
 
 #include "compat/process.h"
-#include "deferred/aside.h"
+#include "deferred/deferred.h"
 #include "deferred/launch.h"
 #include "deferred/queue.h"
 #include "probe.h"
-#include "relfile/files.h"
-#include "relfile/remove.h"
+#include "relfile/relfile.h"
 
 /* After this long a shift admits no more, so that steady drops cannot starve checkpoints. */
 #define SHIFT_ADMISSION_MS 500

@@ -14,11 +14,9 @@
 
 #include "catalog/storage.h"
 
-#include "deferred/queue.h"
-#include "drop/commit.h"
-#include "drop/tablespace.h"
-#include "relfile/files.h"
-#include "relfile/remove.h"
+#include "deferred/deferred.h"
+#include "drop/drop.h"
+#include "relfile/relfile.h"
 
 #define TRACKED_LEVELS 64
 

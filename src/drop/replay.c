@@ -22,11 +22,10 @@
 #include "access/xlogreader.h"
 #include "utils/timestamp.h"
 
-#include "deferred/aside.h"
-#include "drop/replay.h"
+#include "deferred/deferred.h"
+#include "drop/drop.h"
 #include "probe.h"
-#include "relfile/files.h"
-#include "relfile/remove.h"
+#include "relfile/relfile.h"
 
 /* From this many blocks on, DropRelationsAllBuffers() reads the pool whatever it knows. */
 #define SERVER_LOOKUP_LIMIT ((uint64) NBuffers / 32)
@@ -123,7 +122,8 @@ prepare_lookups(const DiscardBatch *batch, Tally *tally)
  * record's invalidations are sent: a sequence gets a new file under a weak lock.
  */
 static void
-redo_all_but_drops(XLogReaderState *record, RedoFunction server_redo, const RelFileLocator *locators, int count)
+redo_all_but_drops(XLogReaderState *record, RedoFunction server_redo,
+				   const RelFileLocator *locators, int count)
 {
 	DecodedXLogRecord *decoded = record->record;
 	char *data = decoded->main_data;
@@ -174,7 +174,8 @@ set_aside(const DiscardBatch *batch)
 
 /* The end of xact_redo_commit() and xact_redo_abort(), with our steps before the last. */
 static void
-redo_deferred(XLogReaderState *record, RedoFunction server_redo, RelFileLocator *locators, DiscardBatch *batch, Tally *tally)
+redo_deferred(XLogReaderState *record, RedoFunction server_redo, RelFileLocator *locators,
+			  DiscardBatch *batch, Tally *tally)
 {
 	const char *doubt;
 

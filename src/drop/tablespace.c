@@ -13,8 +13,8 @@
 
 #include "commands/tablespace.h"
 
-#include "deferred/backlog.h"
-#include "drop/tablespace.h"
+#include "deferred/deferred.h"
+#include "drop/drop.h"
 
 static bool barring = false;
 

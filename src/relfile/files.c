@@ -15,7 +15,7 @@
 #include "catalog/pg_tablespace_d.h"
 #include "storage/fd.h"
 
-#include "relfile/files.h"
+#include "relfile/relfile.h"
 
 /* The files of a relation that is not a mapped catalog. */
 RelFileLocator

@@ -14,8 +14,7 @@
 #include "utils/inval.h"
 
 #include "probe.h"
-#include "relfile/files.h"
-#include "relfile/remove.h"
+#include "relfile/relfile.h"
 
 static ProcNumber
 file_owner(const DiscardBatch *batch)

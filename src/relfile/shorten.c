@@ -22,9 +22,8 @@
 
 #include "compat/truncate.h"
 #include "probe.h"
-#include "relfile/remove.h"
+#include "relfile/relfile.h"
 #include "relfile/renew.h"
-#include "relfile/shorten.h"
 
 #define DELAY_CHECKPOINT (DELAY_CHKPT_START | DELAY_CHKPT_COMPLETE)
 

@@ -27,7 +27,7 @@
 #include "utils/fmgroids.h"
 
 #include "compat/truncate.h"
-#include "relfile/files.h"
+#include "relfile/relfile.h"
 #include "relfile/sketch.h"
 
 typedef struct Sketch

@@ -27,9 +27,9 @@
 #include "common/hashfn.h"
 #include "storage/fd.h"
 
-#include "buffers/discard.h"
+#include "buffers/buffers.h"
 #include "compat/truncate.h"
-#include "relfile/files.h"
+#include "relfile/relfile.h"
 #include "relfile/vacant.h"
 
 #define MAX_INDEX_PAGES (SPGIST_LAST_FIXED_BLKNO + 1)

@@ -20,11 +20,10 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-#include "drop/commit.h"
+#include "drop/drop.h"
 #include "ledger.h"
+#include "relfile/relfile.h"
 #include "temp/drop.h"
-#include "relfile/files.h"
-#include "relfile/remove.h"
 
 /*
  * A step along the server's list, in descriptors read.  A long list is spread

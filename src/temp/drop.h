@@ -5,8 +5,9 @@
 #ifndef FASTDROP_TEMP_DROP_H
 #define FASTDROP_TEMP_DROP_H
 
-#include "statement.h"
 #include "utils/relcache.h"
+
+#include "statement.h"
 
 extern void temp_drop_note_create(Relation rel);
 extern void temp_drop_note_drop(Oid relid);

@@ -33,11 +33,10 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "relfile/relfile.h"
+#include "relfile/vacant.h"
 #include "temp/on_commit.h"
 #include "temp/tables.h"
-#include "relfile/files.h"
-#include "relfile/shorten.h"
-#include "relfile/vacant.h"
 
 #define TABLE_AT(iter) dlist_container(TempTable, link, (iter).cur)
 

@@ -19,13 +19,11 @@
 #include "utils/lsyscache.h"
 #include "utils/tuplestore.h"
 
-#include "trim/targets.h"
-#include "vacuum/vacuum.h"
-#include "relfile/shorten.h"
-#include "trim/explain.h"
-#include "trim/tail.h"
 #include "paths.h"
+#include "relfile/relfile.h"
+#include "trim/tail.h"
 #include "trim/trim.h"
+#include "vacuum/vacuum.h"
 
 typedef struct TrimTotals
 {

@@ -12,7 +12,7 @@
 #include "storage/procarray.h"
 
 #include "compat/vacuum.h"
-#include "trim/explain.h"
+#include "trim/trim.h"
 
 #define SAMPLE_PAGES 10000
 

@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "trim/locks.h"
+#include "trim/trim.h"
 
 static bool
 conflicts_with_any(LOCKMODE mode, LOCKMASK others)

@@ -11,7 +11,7 @@
 
 #include "storage/fd.h"
 
-#include "relfile/files.h"
+#include "relfile/relfile.h"
 #include "trim/oscache.h"
 
 /* Linux cuts a request to read ahead down to the device's read-ahead size, by default this. */

@@ -14,7 +14,7 @@
 
 #include "compat/files.h"
 #include "settings.h"
-#include "trim/progress.h"
+#include "trim/trim.h"
 
 typedef struct ProgressEntry
 {

@@ -19,8 +19,8 @@
 #include "catalog/storage_xlog.h"
 
 #include "compat/files.h"
-#include "trim/replay.h"
 #include "stats.h"
+#include "trim/trim.h"
 
 static bool
 file_is_already_shorter(const xl_smgr_truncate *truncation)

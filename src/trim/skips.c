@@ -13,7 +13,7 @@
 #include "postgres.h"
 
 #include "compat/vacuum.h"
-#include "trim/skips.h"
+#include "trim/trim.h"
 
 #define WORTHWHILE_PAGES 1000
 #define WORTHWHILE_FRACTION 16

@@ -25,7 +25,7 @@
 #include "utils/memutils.h"
 
 #include "probe.h"
-#include "relfile/shorten.h"
+#include "relfile/relfile.h"
 #include "trim/oscache.h"
 #include "trim/tail.h"
 

@@ -7,7 +7,7 @@
 
 #include "compat/vacuum.h"
 #include "stats.h"
-#include "trim/progress.h"
+#include "trim/trim.h"
 
 typedef struct Tail
 {

@@ -16,7 +16,7 @@
 #include "utils/syscache.h"
 
 #include "compat/vacuum.h"
-#include "trim/targets.h"
+#include "trim/trim.h"
 
 /* Returns false if the relation does not exist. */
 bool

@@ -26,8 +26,6 @@
 
 #include "compat/process.h"
 #include "probe.h"
-#include "trim/locks.h"
-#include "trim/skips.h"
 #include "trim/tail.h"
 #include "trim/trim.h"
 

@@ -1,12 +1,20 @@
 /*
  * trim.h
- *		Giving back one heap's empty tail, in short steps.
+ *		Finding a heap's empty tail and giving it back in short steps.
  */
 #ifndef FASTDROP_TRIM_H
 #define FASTDROP_TRIM_H
 
+#include "catalog/pg_class.h"
+#include "nodes/parsenodes.h"
+#include "storage/block.h"
+#include "utils/relcache.h"
+
+#include "compat/files.h"
 #include "compat/vacuum.h"
 #include "paths.h"
+
+/* trim.c */
 
 typedef struct TrimOptions
 {
@@ -31,5 +39,90 @@ typedef struct TrimResult
 
 extern void trim_heap(Relation rel, const TrimOptions *options, TrimResult *result);
 extern int trim_errdetail_locks(const TrimResult *result);
+
+/* targets.c */
+
+typedef struct Target
+{
+	Oid relid;
+	Oid toast;
+	NameData name;
+	char relkind;
+	bool permitted;		 /* may the current user vacuum it? */
+	bool other_temp;	 /* is it another session's temporary table? */
+	bool foreign_am;	 /* has it storage that is not a plain heap? */
+	int32 visible_pages; /* as last counted */
+	TransactionId frozen_xid;
+	MultiXactId min_multixact;
+} Target;
+
+extern bool target_describe(Oid relid, Target *target);
+extern List *targets_of_vacuum(const VacuumStmt *stmt);
+
+static inline bool
+target_is_vacuumable(const Target *target)
+{
+	return RELKIND_HAS_TABLE_AM(target->relkind) || target->relkind == RELKIND_PARTITIONED_TABLE;
+}
+
+/* skips.c */
+
+/* A vacuum reads a shorter run of pages than this even if it need not. */
+#define SHORTEST_SKIP 32
+
+/* Which pages a vacuum need not read. */
+typedef enum Skipping
+{
+	SKIP_NOTHING,
+	SKIP_FROZEN,
+	SKIP_VISIBLE
+} Skipping;
+
+extern BlockNumber skips_worthwhile_pages(BlockNumber nblocks);
+extern BlockNumber skips_forecast(Relation rel, Skipping skipping);
+
+/* locks.c */
+
+typedef enum Waiters
+{
+	WAITERS_NONE,
+	WAITERS_SHUT_OUT, /* none would get in if we gave up only the exclusive lock */
+	WAITERS_READY
+} Waiters;
+
+extern Waiters locks_waiters(Relation rel);
+extern List *locks_held_for_vacuum(void);
+
+/* explain.c */
+
+extern const char *explain_no_tail(Relation rel);
+
+/* progress.c */
+
+typedef enum TrimPhase
+{
+	PHASE_SCANNING,
+	PHASE_WAITING,
+	PHASE_TRUNCATING
+} TrimPhase;
+
+typedef struct TrimProgress
+{
+	Oid relid; /* InvalidOid when the session is not trimming */
+	TrimPhase phase;
+	BlockNumber pages_total;
+	BlockNumber pages_scanned;
+	BlockNumber pages_trimmed;
+	int steps;
+} TrimProgress;
+
+extern Size progress_shmem_size(void);
+extern void progress_shmem_init(void);
+extern void progress_publish(const TrimProgress *progress);
+extern void progress_clear(void);
+
+/* replay.c */
+
+extern void trim_redo_storage(XLogReaderState *record, RedoFunction server_redo);
 
 #endif /* FASTDROP_TRIM_H */

@@ -23,13 +23,13 @@
 #include "utils/inval.h"
 #include "utils/resowner.h"
 
+#include "relfile/relfile.h"
+#include "relfile/renew.h"
 #include "truncate/empty.h"
 #include "truncate/kept.h"
 #include "truncate/run.h"
-#include "truncate/watch.h"
 #include "truncate/running.h"
-#include "relfile/renew.h"
-#include "relfile/shorten.h"
+#include "truncate/watch.h"
 
 #define REASON_USED_FILES "an empty table has files that are not as good as new"
 

@@ -7,8 +7,8 @@
 
 #include "utils/relcache.h"
 
-#include "stats.h"
 #include "relfile/renew.h"
+#include "stats.h"
 
 extern bool empty_keep_table(Relation table, bool in_place, RowWriter *rows, Tally *tally);
 extern bool empty_keep_sequence(Oid relid, RowWriter *rows, Tally *tally);

@@ -20,10 +20,10 @@
 #include "access/relation.h"
 #include "utils/memutils.h"
 
-#include "drop/commit.h"
+#include "drop/drop.h"
+#include "relfile/renew.h"
 #include "truncate/kept.h"
 #include "truncate/running.h"
-#include "relfile/renew.h"
 
 typedef struct KeptTable
 {

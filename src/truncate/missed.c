@@ -12,10 +12,10 @@
 #include "access/htup_details.h"
 #include "catalog/objectaccess.h"
 
-#include "truncate/missed.h"
-#include "stats.h"
-#include "relfile/files.h"
+#include "relfile/relfile.h"
 #include "relfile/renew.h"
+#include "stats.h"
+#include "truncate/missed.h"
 
 static object_access_hook_type prev_object_access = NULL;
 

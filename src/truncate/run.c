@@ -19,12 +19,12 @@
 #include "access/relation.h"
 #include "commands/sequence.h"
 
-#include "drop/commit.h"
+#include "drop/drop.h"
+#include "ledger.h"
+#include "relfile/renew.h"
 #include "truncate/kept.h"
 #include "truncate/run.h"
-#include "ledger.h"
 #include "truncate/running.h"
-#include "relfile/renew.h"
 
 static bool is_open = false;
 static bool owes_tables = false;

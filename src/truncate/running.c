@@ -6,8 +6,8 @@
  */
 #include "postgres.h"
 
-#include "truncate/running.h"
 #include "relfile/sketch.h"
+#include "truncate/running.h"
 
 static const RunningTruncate *innermost = NULL;
 

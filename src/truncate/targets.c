@@ -23,9 +23,9 @@
 #include "utils/lsyscache.h"
 
 #include "compat/truncate.h"
+#include "relfile/sketch.h"
 #include "truncate/run.h"
 #include "truncate/targets.h"
-#include "relfile/sketch.h"
 
 /* May this kind of relation be truncated?  Then announce it.  As truncate_check_rel(). */
 static void

@@ -18,18 +18,18 @@
 #include "executor/executor.h"
 #include "pgstat.h"
 
-#include "drop/commit.h"
-#include "truncate/empty.h"
-#include "truncate/kept.h"
-#include "truncate/run.h"
-#include "truncate/watch.h"
-#include "truncate/truncate.h"
-#include "truncate/missed.h"
-#include "truncate/running.h"
-#include "truncate/targets.h"
+#include "drop/drop.h"
+#include "relfile/relfile.h"
 #include "relfile/renew.h"
 #include "relfile/sketch.h"
-#include "relfile/shorten.h"
+#include "truncate/empty.h"
+#include "truncate/kept.h"
+#include "truncate/missed.h"
+#include "truncate/run.h"
+#include "truncate/running.h"
+#include "truncate/targets.h"
+#include "truncate/truncate.h"
+#include "truncate/watch.h"
 
 /* A guess for the server's list: an old and a new file for a table, a key, TOAST and its index. */
 #define ENTRIES_PER_TABLE 8

@@ -19,9 +19,9 @@
 #include "utils/memutils.h"
 
 #include "compat/vacuum.h"
-#include "vacuum/ahead.h"
 #include "probe.h"
-#include "relfile/shorten.h"
+#include "relfile/relfile.h"
+#include "vacuum/ahead.h"
 
 /* Stands in for rd_options, and is freed by the cache like them.  Its size gives it away. */
 typedef struct Mask

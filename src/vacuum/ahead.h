@@ -7,8 +7,7 @@
 
 #include "utils/relcache.h"
 
-#include "trim/targets.h"
-#include "trim/skips.h"
+#include "trim/trim.h"
 
 typedef enum MaskFate
 {

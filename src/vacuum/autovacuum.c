@@ -21,8 +21,8 @@
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
-#include "vacuum/autovacuum.h"
 #include "vacuum/ahead.h"
+#include "vacuum/autovacuum.h"
 #include "vacuum/heap.h"
 
 #define ACTIVITY_VACUUM "autovacuum: VACUUM "

@@ -15,11 +15,11 @@
 #include "access/xlog.h"
 #include "utils/lsyscache.h"
 
+#include "relfile/relfile.h"
+#include "stats.h"
+#include "trim/trim.h"
 #include "vacuum/ahead.h"
 #include "vacuum/heap.h"
-#include "stats.h"
-#include "relfile/shorten.h"
-#include "trim/locks.h"
 
 #define REASON_OTHER_LOCKS "the table that was vacuumed could not be told from its locks"
 #define REASON_OLD_SNAPSHOTS "old_snapshot_threshold is enabled"

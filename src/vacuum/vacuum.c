@@ -26,13 +26,12 @@
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
-#include "vacuum/autovacuum.h"
-#include "trim/targets.h"
-#include "vacuum/vacuum.h"
-#include "vacuum/ahead.h"
-#include "vacuum/heap.h"
 #include "stats.h"
-#include "trim/explain.h"
+#include "trim/trim.h"
+#include "vacuum/ahead.h"
+#include "vacuum/autovacuum.h"
+#include "vacuum/heap.h"
+#include "vacuum/vacuum.h"
 
 #define REASON_OTHER_AM "another table access method is installed"
 #define REASON_UNSEEN "another extension ran the VACUUM"

@@ -1,13 +1,13 @@
 /*
- * discard.h
+ * buffers.h
  *		Discarding the cached pages of a batch of relations, without writing them.
  *
  * This is all that the layers above see of the buffer pools.  A function that
  * returns a string returns NULL on success, and otherwise the reason why the
  * work must be left to the server.
  */
-#ifndef FASTDROP_DISCARD_H
-#define FASTDROP_DISCARD_H
+#ifndef FASTDROP_BUFFERS_H
+#define FASTDROP_BUFFERS_H
 
 #include "compat/files.h"
 #include "stats.h"
@@ -58,4 +58,4 @@ extern const char *discard_check_sizes(const DiscardBatch *batch);
 extern int64 discard_count_cached(const DiscardBatch *batch);
 extern void discard_verify_done(DiscardBatch *batch, Tally *tally);
 
-#endif /* FASTDROP_DISCARD_H */
+#endif /* FASTDROP_BUFFERS_H */
