@@ -122,7 +122,7 @@ aside_move(const Dropped *dropped, bool keep_placeholder)
 		return "a tablespace is being dropped";
 
 	if (backlog_disk_is_nearly_full(LocatorTablespace(dropped->locator)))
-		refusal = "the file system is nearly full";
+		refusal = REASON_NEARLY_FULL;
 	else
 	{
 		probe("aside-before-move");

@@ -253,6 +253,10 @@ backlog_list(Oid tablespace)
 	return relations;
 }
 
+/*
+ * Is the tablespace's file system so full that nothing on it should wait to be
+ * freed?  False if there is no telling.  This raises no error.
+ */
 bool
 backlog_disk_is_nearly_full(Oid tablespace)
 {
@@ -261,7 +265,9 @@ backlog_disk_is_nearly_full(Oid tablespace)
 	double available;
 	double used;
 
+	/* The folder that holds the databases' folders.  pgsql_tmp itself may not exist yet. */
 	TempTablespacePath(folder, tablespace);
+	get_parent_directory(folder);
 	if (statvfs(folder, &disk) < 0)
 		return false;
 

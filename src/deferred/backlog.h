@@ -35,7 +35,6 @@ extern void backlog_end_adding(void);
 /* For those who free them, or report on them. */
 extern List *backlog_list(Oid tablespace);
 extern uint64 backlog_additions(void);
-extern bool backlog_disk_is_nearly_full(Oid tablespace);
 extern int64 backlog_shrink(Remains *remains, int64 limit);
 extern void backlog_set_current(const Dropped *dropped);
 extern Dropped backlog_current(void);

@@ -24,6 +24,11 @@ extern void deferred_shmem_init(void);
 extern void deferred_install(void);
 extern int deferred_worker_pid(void);
 
+/* For anyone who is about to put off freeing files. */
+#define REASON_NEARLY_FULL "the file system is nearly full"
+
+extern bool backlog_disk_is_nearly_full(Oid tablespace);
+
 /* For a drop, at commit and in replay. */
 extern const char *queue_submit(const DiscardBatch *batch);
 extern const char *aside_move(const Dropped *dropped, bool keep_placeholder);
