@@ -7,10 +7,10 @@
  * takes names, though, and we were given identities.  So we lock each table by
  * its OID, check that it still has its name, and look again before committing.
  *
- * The first round over the tables waits for no lock.  In later rounds only the
- * first group of a batch waits, so that no other table is kept locked
- * meanwhile.  A batch that fails is rolled back and halved, until the error can
- * be laid at one group's door.
+ * We never wait for a table while we hold another, so we cannot be part of a
+ * deadlock.  The first round waits for no lock, and in later ones only the first
+ * group of a batch does.  A batch that fails is rolled back and halved, until
+ * the error can be laid at one group's door.
  */
 #include "postgres.h"
 
@@ -35,6 +35,12 @@
 /* The server's work for one statement grows with the square of its objects. */
 #define MAX_BATCH_GROUPS 100
 
+/* The size of the first batch that locks a table that stays.  Its duration sizes the next. */
+#define FIRST_INTRUSIVE_LIMIT 8
+
+/* Between rounds, unless lock_timeout is less. */
+#define ROUND_PAUSE_MS 100
+
 /* A batch may take one part in this many of the lock table's free room. */
 #define LOCK_TABLE_SHARE 4
 
@@ -44,7 +50,9 @@ typedef struct Run
 	const DropPatience *patience;
 	MemoryContext context; /* outlives the transactions */
 	TimestampTz last_success;
-	int batch_limit; /* in groups */
+	int batch_limit;	 /* in groups */
+	int intrusive_limit; /* the same, for a batch that locks a table that stays */
+	long rest_ms;		 /* to be left to others before the next batch */
 
 	/* The round. */
 	bool retrying;
@@ -55,100 +63,14 @@ typedef struct Run
 	/* The batch. */
 	List *batch; /* its tables */
 	int batch_groups;
-	Oid awaited; /* the table that we are waiting for */
+	bool intrusive;
+	List *checked;	 /* the chosen tables above its partitions that have been checked */
+	Oid awaited;	 /* the table that we are waiting for */
+	bool in_the_way; /* someone has had to wait for it */
+	TimestampTz locked_at;
 } Run;
 
-static void
-settle(List *tables, TableFate fate, const char *reason, const char *detail)
-{
-	ListCell *cell;
-
-	foreach(cell, tables)
-	{
-		ChosenTable *table = lfirst(cell);
-
-		if (table->fate != FATE_OPEN && table->fate != FATE_BATCHED)
-			continue;
-		table->fate = fate;
-		table->reason = reason;
-		table->detail = detail;
-	}
-}
-
-static bool
-is_open(List *group)
-{
-	ListCell *cell;
-
-	foreach(cell, group)
-		if (((ChosenTable *) lfirst(cell))->fate == FATE_OPEN)
-			return true;
-	return false;
-}
-
-/* Settles a table that is gone, is no longer what was chosen, or is not ours to drop. */
-static void
-check_table(ChosenTable *table)
-{
-	const ChosenTable *now = chosen_table_describe(table->relid);
-
-	if (now == NULL)
-		settle(list_make1(table), FATE_ABSENT, NULL, NULL);
-	else if (strcmp(now->name, table->name) != 0)
-		settle(list_make1(table), FATE_STAYS, "renamed", "it was renamed after it was chosen");
-	else if (now->parent != table->parent || strcmp(now->bound, table->bound) != 0)
-		settle(list_make1(table), FATE_STAYS, "changed",
-			   "it was attached or detached after it was chosen");
-	else if (list_difference_oid(now->partitions, table->partitions) != NIL)
-		settle(list_make1(table), FATE_STAYS, "changed",
-			   "it gained a partition after it was chosen");
-	else if (!chosen_table_is_permitted(table->relid))
-		settle(list_make1(table), FATE_STAYS, "permission",
-			   "you must own it or its schema, and have USAGE on the schema");
-}
-
-/* Can the group go now, for all we know?  If not, its tables are told why. */
-static bool
-check_group(List *group, MemoryContext context)
-{
-	ListCell *cell;
-	ListCell *other;
-
-	foreach(cell, group)
-		check_table(lfirst(cell));
-	foreach(cell, group)
-	{
-		const ChosenTable *table = lfirst(cell);
-
-		foreach(other, table->after)
-		{
-			const ChosenTable *first = lfirst(other);
-
-			if (table->fate == FATE_OPEN &&
-				(first->fate == FATE_STAYS ||
-				 (first->fate == FATE_OPEN && !list_member_ptr(group, first))))
-			{
-				settle(group, first->fate, "held",
-					   MemoryContextStrdup(context,
-										   psprintf("it cannot go while %s stays", first->name)));
-				return false;
-			}
-		}
-	}
-	return is_open(group);
-}
-
-static const char *
-find_obstacle(List *group)
-{
-	ListCell *cell;
-
-	foreach(cell, group)
-		if (((ChosenTable *) lfirst(cell))->obstacle != NULL)
-			return ((ChosenTable *) lfirst(cell))->obstacle;
-	return NULL;
-}
-
+/* Returns about how many entries of the lock table a group needs. */
 static int
 count_locks(List *group)
 {
@@ -160,7 +82,19 @@ count_locks(List *group)
 	return locks;
 }
 
-/* For the rest of the transaction. */
+/* Does dropping the group lock a table that is expected to stay? */
+static bool
+is_intrusive(List *group)
+{
+	ListCell *cell;
+
+	foreach(cell, group)
+		if (((ChosenTable *) lfirst(cell))->intrusive)
+			return true;
+	return false;
+}
+
+/* Sets a timeout for the rest of the transaction. */
 static void
 set_milliseconds(const char *name, long milliseconds)
 {
@@ -169,14 +103,15 @@ set_milliseconds(const char *name, long milliseconds)
 }
 
 /*
- * Raises an error at the deadline.  A waiter cancels autovacuum only when its
- * deadlock_timeout expires, as a plain DROP TABLE's would, so that must come first.
+ * Locks a table, or raises an error at the deadline.  A waiter cancels autovacuum
+ * only when its deadlock_timeout expires, so that must come first.
  */
 static void
 wait_for_table(Run *run, Oid relid, TimestampTz deadline)
 {
 	long left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
 
+	Assert(run->batch_groups == 1);
 	set_milliseconds("lock_timeout", left);
 	set_milliseconds("deadlock_timeout", Min(DeadlockTimeout, left / 2));
 	run->awaited = relid;
@@ -184,6 +119,7 @@ wait_for_table(Run *run, Oid relid, TimestampTz deadline)
 	run->awaited = InvalidOid;
 }
 
+/* Gives up one exclusive lock on each of the tables. */
 static void
 unlock_tables(List *relids)
 {
@@ -193,6 +129,34 @@ unlock_tables(List *relids)
 		UnlockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
 }
 
+/* Locks all of the tables without waiting, or else none, and returns the one that refused. */
+static Oid
+try_lock_tables(List *relids)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		if (!ConditionalLockRelationOid(lfirst_oid(cell), AccessExclusiveLock))
+		{
+			unlock_tables(list_truncate(list_copy(relids), foreach_current_index(cell)));
+			return lfirst_oid(cell);
+		}
+	}
+	return InvalidOid;
+}
+
+/* Is anyone queued for a table on which we hold an exclusive lock? */
+static bool
+has_waiters(Oid relid)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	return LockHasWaiters(&tag, AccessExclusiveLock, false);
+}
+
+/* Returns the "detail" of a group that could not lock this table. */
 static const char *
 describe_busy(const Run *run, Oid relid)
 {
@@ -202,6 +166,7 @@ describe_busy(const Run *run, Oid relid)
 							   psprintf("%s is in use", busy != NULL ? busy->name : "a table"));
 }
 
+/* Has retry_time gone by without a success? */
 static bool
 out_of_patience(const Run *run)
 {
@@ -209,36 +174,82 @@ out_of_patience(const Run *run)
 									  run->patience->retry_time_ms);
 }
 
+/* A table that has cost a whole lock_timeout is not waited for again in this round. */
+static void
+note_vain_wait(Run *run, Oid relid)
+{
+	MemoryContext old = MemoryContextSwitchTo(run->context);
+
+	run->busy = lappend_oid(run->busy, relid);
+	run->rest_ms = run->patience->lock_timeout_ms;
+	MemoryContextSwitchTo(old);
+}
+
+/*
+ * Locks all of the tables, or else none, and returns the one that refused.
+ *
+ * An INSERT locks a referring table and then the one that it refers to, a DELETE
+ * does the reverse, and a transaction may do anything, so no order of waiting is
+ * safe.  We wait for the table that refused and try the others without waiting.
+ * If one of those refuses, we let go of everything and wait for that one.
+ */
+static Oid
+lock_tables(Run *run, List *relids, bool may_wait)
+{
+	TimestampTz deadline =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), run->patience->lock_timeout_ms);
+	Oid refused = try_lock_tables(relids);
+
+	while (OidIsValid(refused) && may_wait && !list_member_oid(run->busy, refused))
+	{
+		Oid granted = refused;
+
+		wait_for_table(run, granted, deadline);
+		refused = try_lock_tables(relids);
+		run->in_the_way |= has_waiters(granted);
+		UnlockRelationOid(granted, AccessExclusiveLock);
+		if (OidIsValid(refused) && GetCurrentTimestamp() >= deadline)
+			note_vain_wait(run, refused);
+	}
+	return refused;
+}
+
+/* A change to a chosen table must be seen before its partitions go.  Once a batch will do. */
+static void
+check_ancestors(Run *run, const ChosenTable *table)
+{
+	for (ChosenTable *above = table->ancestor; above != NULL; above = above->ancestor)
+	{
+		if (list_member_ptr(run->checked, above))
+			continue;
+		chosen_table_check(above);
+		run->checked = lappend(run->checked, above);
+	}
+}
+
 /* Takes all of a group's table locks and returns true, or keeps none. */
 static bool
 lock_group(Run *run, List *group)
 {
-	bool may_wait = run->retrying && run->batch_groups == 1 && !out_of_patience(run);
-	TimestampTz deadline =
-		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), run->patience->lock_timeout_ms);
 	List *relids = NIL;
 	ListCell *cell;
+	Oid refused;
 
 	foreach(cell, group)
 		if (((ChosenTable *) lfirst(cell))->fate == FATE_OPEN)
 			relids = list_concat(relids, ((ChosenTable *) lfirst(cell))->relations);
-	foreach(cell, relids)
+	refused =
+		lock_tables(run, relids, run->retrying && run->batch_groups == 1 && !out_of_patience(run));
+	if (OidIsValid(refused))
 	{
-		Oid relid = lfirst_oid(cell);
-
-		if (ConditionalLockRelationOid(relid, AccessExclusiveLock))
-			continue;
-		if (!may_wait || list_member_oid(run->busy, relid))
-		{
-			unlock_tables(list_truncate(relids, foreach_current_index(cell)));
-			settle(group, FATE_OPEN, "busy", describe_busy(run, relid));
-			return false;
-		}
-		wait_for_table(run, relid, deadline);
+		group_settle(group, FATE_OPEN, "busy", describe_busy(run, refused));
+		return false;
 	}
 
 	/* What we saw before we had the locks may have changed. */
-	if (check_group(group, run->context))
+	foreach(cell, group)
+		check_ancestors(run, lfirst(cell));
+	if (group_check(group, run->context))
 		return true;
 	unlock_tables(relids);
 	return false;
@@ -262,27 +273,37 @@ join_batch(Run *run, List *group)
 		run->batch_groups--;
 		return false;
 	}
-	settle(group, FATE_BATCHED, NULL, NULL);
+	if (!run->intrusive && is_intrusive(group))
+	{
+		run->intrusive = true;
+		run->locked_at = GetCurrentTimestamp();
+	}
+	group_settle(group, FATE_BATCHED, NULL, NULL);
 	return true;
 }
 
 /*
- * A group that the server will probably refuse goes alone, to spare the others
- * a rollback.  It is still tried, since another extension may clear the way.
+ * Locks the next groups that can go, until the batch is full or a rest is due.  A
+ * group that the server will probably refuse goes alone, to spare the others a
+ * rollback.
  */
 static void
 fill_batch(Run *run)
 {
 	int locks = 0;
 
-	while (run->next < list_length(run->groups) && run->batch_groups < run->batch_limit)
+	while (run->next < list_length(run->groups) && run->batch_groups < run->batch_limit &&
+		   run->rest_ms == 0)
 	{
 		List *group = list_nth(run->groups, run->next);
-		int needed = find_obstacle(group) != NULL ? run->lock_budget : count_locks(group);
-		bool ready = is_open(group) && check_group(group, run->context);
+		int needed = group_has_obstacle(group) ? run->lock_budget : count_locks(group);
+		bool ready = group_is_open(group) && group_check(group, run->context);
 
 		CHECK_FOR_INTERRUPTS();
 		if (ready && run->batch != NIL && locks + needed > run->lock_budget)
+			break;
+		if (ready && (run->intrusive || is_intrusive(group)) &&
+			run->batch_groups >= run->intrusive_limit)
 			break;
 		run->next++;
 		if (ready && join_batch(run, group))
@@ -299,7 +320,7 @@ flush_statement(StringInfo statement)
 	resetStringInfo(statement);
 }
 
-/* Foreign tables need a statement of their own kind. */
+/* Drops the tables of a batch.  Foreign tables need a statement of their own kind. */
 static void
 drop_batch(List *batch)
 {
@@ -347,6 +368,26 @@ verify_batch(List *batch)
 	}
 }
 
+/* Is anyone queued for a table that the batch has locked for the sake of a table that it drops? */
+static bool
+batch_has_waiters(List *batch)
+{
+	ListCell *cell;
+	ListCell *relation;
+
+	foreach(cell, batch)
+	{
+		const ChosenTable *table = lfirst(cell);
+
+		if (table->fate != FATE_BATCHED || !table->intrusive)
+			continue;
+		foreach(relation, table->relations)
+			if (has_waiters(lfirst_oid(relation)))
+				return true;
+	}
+	return false;
+}
+
 /* Fills a batch and drops it in a subtransaction.  Returns the error that undid it, or NULL. */
 static ErrorData *
 attempt_batch(Run *run)
@@ -354,13 +395,20 @@ attempt_batch(Run *run)
 	ResourceOwner owner = CurrentResourceOwner;
 	ErrorData *volatile error = NULL;
 
+	/*
+	 * DROP TABLE may yet meet a lock that we did not foresee, such as an event
+	 * trigger's.  That wait must be over long before others look for a deadlock.
+	 */
+	int drop_timeout_ms = Min(run->patience->lock_timeout_ms, DeadlockTimeout / 10);
+
 	BeginInternalSubTransaction(NULL);
 	PG_TRY();
 	{
 		fill_batch(run);
-		set_milliseconds("lock_timeout", run->patience->lock_timeout_ms);
+		set_milliseconds("lock_timeout", drop_timeout_ms);
 		drop_batch(run->batch);
 		verify_batch(run->batch);
+		run->in_the_way |= batch_has_waiters(run->batch);
 		ReleaseCurrentSubTransaction();
 	}
 	PG_CATCH();
@@ -397,12 +445,12 @@ blame_batch(Run *run, const ErrorData *error)
 			reason = "busy";
 			if (OidIsValid(run->awaited))
 			{
-				run->busy = lappend_oid(run->busy, run->awaited);
+				note_vain_wait(run, run->awaited);
 				detail = describe_busy(run, run->awaited);
 			}
 			break;
 		case ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST:
-			reason = "dependent";
+			group_refuse(run->batch, detail, run->context);
 			break;
 		case ERRCODE_INSUFFICIENT_PRIVILEGE:
 			reason = "permission";
@@ -414,35 +462,56 @@ blame_batch(Run *run, const ErrorData *error)
 		default:
 			break;
 	}
-	settle(run->batch, fate, reason, detail);
+	group_settle(run->batch, fate, reason, detail);
 	MemoryContextSwitchTo(old);
 }
 
-/* Leaves busy tables to their users for as long as we may have kept them waiting. */
+/* Leaves the tables to their users for as long as is due. */
 static void
-stand_back(const Run *run)
+stand_back(Run *run)
 {
-	ResetLatch(MyLatch);
-	CHECK_FOR_INTERRUPTS();
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-					 run->patience->lock_timeout_ms, PG_WAIT_EXTENSION);
+	TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), run->rest_ms);
+
+	while ((run->rest_ms = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), end)) > 0)
+	{
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, run->rest_ms,
+						 PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
 }
 
-/* One transaction. */
+/* Sizes the next batch that locks a table that stays, so that it lasts about one lock_timeout. */
+static void
+adjust_intrusive_limit(Run *run)
+{
+	long held_ms = TimestampDifferenceMilliseconds(run->locked_at, GetCurrentTimestamp());
+	int64 fitting = (int64) run->batch_groups * run->patience->lock_timeout_ms / Max(held_ms, 1);
+
+	run->intrusive_limit =
+		(int) Max(Min(fitting, Min(run->intrusive_limit * 2, MAX_BATCH_GROUPS)), 1);
+}
+
+/* Tries the next groups in one transaction, and settles them or arranges another attempt. */
 static void
 run_batch(Run *run)
 {
 	int start = run->next;
+	TimestampTz began;
 	const ErrorData *error;
 
+	stand_back(run);
+	began = GetCurrentTimestamp();
 	run->batch = list_truncate(run->batch, 0);
 	run->batch_groups = 0;
+	run->intrusive = run->in_the_way = false;
+	run->checked = NIL;
 	run->awaited = InvalidOid;
 
 	error = attempt_batch(run);
 	if (error == NULL && run->batch != NIL)
 	{
-		settle(run->batch, FATE_DROPPED, NULL, NULL);
+		group_settle(run->batch, FATE_DROPPED, NULL, NULL);
 		run->batch_limit = Min(run->batch_limit * 2, MAX_BATCH_GROUPS);
 		run->last_success = GetCurrentTimestamp();
 	}
@@ -450,17 +519,21 @@ run_batch(Run *run)
 		blame_batch(run, error);
 	else if (error != NULL)
 	{
-		settle(run->batch, FATE_OPEN, NULL, NULL);
+		group_settle(run->batch, FATE_OPEN, NULL, NULL);
 		run->batch_limit = run->batch_groups / 2;
 		run->next = start;
 	}
 	MemoryContextSwitchTo(run->context);
 	SPI_commit();
-	if (OidIsValid(run->awaited))
-		stand_back(run);
+
+	if (error == NULL && run->intrusive)
+		adjust_intrusive_limit(run);
+	if (run->in_the_way)
+		run->rest_ms =
+			Max(run->rest_ms, TimestampDifferenceMilliseconds(began, GetCurrentTimestamp()));
 }
 
-/* The lock table's size is NLOCKENTS() in the server's lock.c. */
+/* Returns how many locks a batch may take.  The table's size is NLOCKENTS() in the server's lock.c. */
 static int
 find_lock_budget(void)
 {
@@ -486,7 +559,7 @@ run_round(Run *run)
 		run_batch(run);
 
 	foreach(cell, run->groups)
-		if (is_open(lfirst(cell)))
+		if (group_is_open(lfirst(cell)))
 			return true;
 	return false;
 }
@@ -496,12 +569,16 @@ run_round(Run *run)
  * is connected to SPI, may commit, and is in a memory context that survives that.
  */
 void
-drop_groups(List *groups, const DropPatience *patience)
+groups_drop(List *groups, const DropPatience *patience)
 {
 	Run run = {.groups = groups,
 			   .patience = patience,
 			   .context = CurrentMemoryContext,
-			   .batch_limit = MAX_BATCH_GROUPS};
+			   .batch_limit = MAX_BATCH_GROUPS,
+			   .intrusive_limit = FIRST_INTRUSIVE_LIMIT};
+
+	groups_foresee(groups);
+	groups_reopen(groups);
 
 	/* Shed the caller's snapshot and locks. */
 	SPI_commit();
@@ -511,26 +588,5 @@ drop_groups(List *groups, const DropPatience *patience)
 	run.retrying = true;
 	run.last_success = GetCurrentTimestamp();
 	while (!out_of_patience(&run) && run_round(&run))
-		if (run.busy == NIL)
-			stand_back(&run);
-}
-
-/* The dry run: gives each table the fate that the catalogs suggest, and locks none. */
-void
-foresee_groups(List *groups)
-{
-	ListCell *cell;
-
-	foreach(cell, groups)
-	{
-		List *group = lfirst(cell);
-		const char *obstacle = find_obstacle(group);
-
-		if (!check_group(group, CurrentMemoryContext))
-			continue;
-		if (obstacle != NULL)
-			settle(group, FATE_STAYS, "dependent", obstacle);
-		else
-			settle(group, FATE_DROPPED, NULL, NULL);
-	}
+		run.rest_ms = Max(run.rest_ms, Min(patience->lock_timeout_ms, ROUND_PAUSE_MS));
 }

@@ -40,6 +40,7 @@ enum Argument
 
 PG_FUNCTION_INFO_V1(fastdrop_drop_tables);
 
+/* Was the procedure called in a way that lets it end transactions? */
 static bool
 may_commit(FunctionCallInfo fcinfo)
 {
@@ -47,6 +48,7 @@ may_commit(FunctionCallInfo fcinfo)
 		   !castNode(CallContext, fcinfo->context)->atomic && !IsSubTransaction();
 }
 
+/* Raises an error for arguments, or a place of call, that make no sense. */
 static void
 check_call(FunctionCallInfo fcinfo)
 {
@@ -70,6 +72,7 @@ check_call(FunctionCallInfo fcinfo)
 			 errdetail("It commits after each batch.")));
 }
 
+/* Converts the interval argument called "name", and checks its range. */
 static int
 read_milliseconds(Datum interval, const char *name, int least)
 {
@@ -83,6 +86,7 @@ read_milliseconds(Datum interval, const char *name, int least)
 	return (int) milliseconds;
 }
 
+/* Adds an element of the array, or a row of the query, to a list of OIDs. */
 static List *
 append_relid(List *relids, Datum value, bool is_null)
 {
@@ -92,6 +96,7 @@ append_relid(List *relids, Datum value, bool is_null)
 	return lappend_oid(relids, DatumGetObjectId(value));
 }
 
+/* Returns the OIDs in the "tables" argument. */
 static List *
 read_array(ArrayType *array)
 {
@@ -106,6 +111,7 @@ read_array(ArrayType *array)
 	return relids;
 }
 
+/* Is this the shape that the result of "query" must have? */
 static bool
 is_one_column_of_tables(TupleDesc columns)
 {
@@ -113,7 +119,7 @@ is_one_column_of_tables(TupleDesc columns)
 		   (SPI_gettypeid(columns, 1) == REGCLASSOID || SPI_gettypeid(columns, 1) == OIDOID);
 }
 
-/* The query runs read-only, and whatever settings it changes are put back. */
+/* Returns the OIDs that "query" finds.  It runs read-only, and its settings are put back. */
 static List *
 read_query(const char *query)
 {
@@ -143,6 +149,7 @@ read_query(const char *query)
 	return relids;
 }
 
+/* Raises an error for a relation that the procedure never drops. */
 static void
 check_kind(const ChosenTable *table)
 {
@@ -158,7 +165,7 @@ check_kind(const ChosenTable *table)
 						errmsg("%s is a temporary table of another session", table->name)));
 }
 
-/* A table that is gone already is passed over, so that two calls may overlap. */
+/* Returns a ChosenTable for each OID.  One that is gone is passed over, so that calls may overlap. */
 static List *
 describe_tables(List *relids)
 {
@@ -180,6 +187,7 @@ describe_tables(List *relids)
 	return tables;
 }
 
+/* Adds an element to the JSON array of the tables that remain. */
 static void
 append_remaining(StringInfo json, const ChosenTable *table)
 {
@@ -225,6 +233,7 @@ report(List *tables, bool dry_run, StringInfo json)
 	return dropped;
 }
 
+/* fastdrop.drop_tables(): returns the number dropped, and the others with their reasons. */
 Datum
 fastdrop_drop_tables(PG_FUNCTION_ARGS)
 {
@@ -251,9 +260,9 @@ fastdrop_drop_tables(PG_FUNCTION_ARGS)
 								 ? read_array(PG_GETARG_ARRAYTYPE_P(ARG_TABLES))
 								 : read_query(text_to_cstring(PG_GETARG_TEXT_PP(ARG_QUERY))));
 	if (PG_GETARG_BOOL(ARG_DRY_RUN))
-		foresee_groups(chosen_tables_order(tables));
+		groups_foresee(chosen_tables_order(tables));
 	else
-		drop_groups(chosen_tables_order(tables), &patience);
+		groups_drop(chosen_tables_order(tables), &patience);
 	dropped = report(tables, PG_GETARG_BOOL(ARG_DRY_RUN), &json);
 	SPI_finish();
 

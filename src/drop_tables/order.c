@@ -55,6 +55,7 @@ typedef struct Dependent
 {
 	ObjectAddress object;
 	ChosenTable *table;
+	bool on_partition; /* it depends on one that was not chosen, not on the table itself */
 } Dependent;
 
 typedef struct Survey
@@ -68,7 +69,7 @@ typedef struct Survey
 	List *groups;
 } Survey;
 
-/* Unlike get_partition_parent(), this raises no error if the table has just been detached. */
+/* Returns a partition's parent.  Unlike get_partition_parent(), it allows for a detach just now. */
 static Oid
 find_parent(Oid relid)
 {
@@ -77,7 +78,10 @@ find_parent(Oid relid)
 	return ancestors != NIL ? linitial_oid(ancestors) : InvalidOid;
 }
 
-/* Unlike find_all_inheritors(), this includes those whose detach is pending, as DROP does. */
+/*
+ * Returns the sorted OIDs of all partitions below a table.  Unlike
+ * find_all_inheritors(), it includes those whose detach is pending, as DROP does.
+ */
 static List *
 find_partitions(Oid relid)
 {
@@ -86,9 +90,12 @@ find_partitions(Oid relid)
 	for (int i = 0; i < list_length(family); i++)
 		family = list_concat(family, find_inheritance_children_extended(list_nth_oid(family, i),
 																		false, NoLock, NULL, NULL));
-	return list_delete_first(family);
+	family = list_delete_first(family);
+	list_sort(family, list_oid_cmp);
+	return family;
 }
 
+/* Returns the partition bound in a row of pg_class as it is stored, or an empty string. */
 static char *
 read_bound(HeapTuple tuple)
 {
@@ -98,7 +105,7 @@ read_bound(HeapTuple tuple)
 	return is_null ? pstrdup("") : TextDatumGetCString(bound);
 }
 
-/* Returns NULL if there is no such relation. */
+/* Describes a relation as it is now, without a lock.  Returns NULL if there is none. */
 ChosenTable *
 chosen_table_describe(Oid relid)
 {
@@ -127,8 +134,9 @@ chosen_table_describe(Oid relid)
 }
 
 /*
- * The rights that LookupExplicitNamespace() and RangeVarCallbackForDropRelation()
- * ask for.  The server checks them again, but we must not lock without them.
+ * Do we have the rights that LookupExplicitNamespace() and
+ * RangeVarCallbackForDropRelation() ask for?  The server checks them again, but
+ * we must not lock without them.
  */
 bool
 chosen_table_is_permitted(Oid relid)
@@ -156,6 +164,7 @@ chosen_table_is_permitted(Oid relid)
 	return permitted;
 }
 
+/* Returns NULL unless the object is a chosen table or goes with one. */
 static Part *
 find_part(const Survey *survey, Oid class_id, Oid object_id)
 {
@@ -164,6 +173,7 @@ find_part(const Survey *survey, Oid class_id, Oid object_id)
 	return hash_search(survey->parts, &key, HASH_FIND, NULL);
 }
 
+/* Records that an object goes with a table. */
 static void
 add_part(Survey *survey, ChosenTable *table, Oid class_id, Oid object_id)
 {
@@ -174,6 +184,7 @@ add_part(Survey *survey, ChosenTable *table, Oid class_id, Oid object_id)
 	table->locks++;
 }
 
+/* Notes a relation that dropping the table locks, if there is one. */
 static void
 add_relation(ChosenTable *table, Oid relid)
 {
@@ -181,17 +192,29 @@ add_relation(ChosenTable *table, Oid relid)
 		table->relations = lappend_oid(table->relations, relid);
 }
 
-/* Notes the table that dropping this part locks: a partition, or what a foreign key refers to. */
+/* Is a part of a table one of its partitions, as opposed to an index, say? */
+static bool
+is_partition(const ChosenTable *table, Oid class_id, Oid object_id)
+{
+	char relkind;
+
+	if (class_id != RelationRelationId || table->relkind != RELKIND_PARTITIONED_TABLE)
+		return false;
+	relkind = get_rel_relkind(object_id);
+	return relkind == RELKIND_RELATION || relkind == RELKIND_PARTITIONED_TABLE ||
+		   relkind == RELKIND_FOREIGN_TABLE;
+}
+
+/*
+ * Notes what dropping this part locks, where others can hold that without the
+ * table: a partition, a sequence, or the table that a foreign key refers to.
+ */
 static void
 add_relation_of_part(ChosenTable *table, Oid class_id, Oid object_id)
 {
-	if (class_id == RelationRelationId && table->relkind == RELKIND_PARTITIONED_TABLE)
-	{
-		char relkind = get_rel_relkind(object_id);
-
-		if (relkind == RELKIND_RELATION || relkind == RELKIND_PARTITIONED_TABLE)
-			add_relation(table, object_id);
-	}
+	if (is_partition(table, class_id, object_id) ||
+		(class_id == RelationRelationId && get_rel_relkind(object_id) == RELKIND_SEQUENCE))
+		add_relation(table, object_id);
 	else if (class_id == ConstraintRelationId)
 	{
 		HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(object_id));
@@ -205,7 +228,7 @@ add_relation_of_part(ChosenTable *table, Oid class_id, Oid object_id)
 
 /* Adds the parts that hang on one object of a table, and notes what else depends on them. */
 static void
-collect_parts(Survey *survey, ChosenTable *table, Oid class_id, Oid object_id)
+collect_parts(Survey *survey, ChosenTable *table, Oid class_id, Oid object_id, bool in_partition)
 {
 	ScanKeyData keys[2];
 	SysScanDesc scan;
@@ -229,17 +252,20 @@ collect_parts(Survey *survey, ChosenTable *table, Oid class_id, Oid object_id)
 		{
 			Dependent *dependent = palloc(sizeof(Dependent));
 
-			*dependent = (Dependent){{row->classid, row->objid, row->objsubid}, table};
+			*dependent =
+				(Dependent){{row->classid, row->objid, row->objsubid}, table, in_partition};
 			survey->dependents = lappend(survey->dependents, dependent);
 			continue;
 		}
 		add_part(survey, table, row->classid, row->objid);
 		add_relation_of_part(table, row->classid, row->objid);
-		collect_parts(survey, table, row->classid, row->objid);
+		collect_parts(survey, table, row->classid, row->objid,
+					  in_partition || is_partition(table, row->classid, row->objid));
 	}
 	systable_endscan(scan);
 }
 
+/* Finds a table's parts, its dependents and the relations that its drop locks. */
 static void
 survey_table(Survey *survey, ChosenTable *table)
 {
@@ -247,17 +273,50 @@ survey_table(Survey *survey, ChosenTable *table)
 
 	if (OidIsValid(extension))
 		table->obstacle = psprintf("it belongs to extension %s", get_extension_name(extension));
+	table->has_own_reason = OidIsValid(extension);
 
 	/* As in heap_drop_with_catalog(): the parent, its default partition, then the table. */
 	add_relation(table, table->parent);
 	if (OidIsValid(table->parent))
 		add_relation(table, get_default_partition_oid(table->parent));
 	add_relation(table, table->relid);
-	collect_parts(survey, table, RelationRelationId, table->relid);
+	collect_parts(survey, table, RelationRelationId, table->relid, false);
 	table->locks += list_length(table->relations) - 1;
 }
 
-/* Only when every table's parts are known can we tell whose a dependent is. */
+/* Finds the chosen table above a table, and those that its drop locks.  All parts must be known. */
+static void
+place_table(const Survey *survey, ChosenTable *table)
+{
+	const Part *above = find_part(survey, RelationRelationId, table->parent);
+	ListCell *cell;
+
+	if (above != NULL)
+	{
+		table->ancestor = above->table;
+		table->ancestor->is_ancestor = true;
+	}
+	foreach(cell, table->relations)
+	{
+		const Part *part = find_part(survey, RelationRelationId, lfirst_oid(cell));
+
+		if (part == NULL)
+			table->intrusive = true;
+		else if (part->table != table)
+			table->neighbours = lappend(table->neighbours, part->table);
+	}
+}
+
+/* Is one chosen table a partition of another, at any depth? */
+static bool
+is_below(const ChosenTable *table, const ChosenTable *upper)
+{
+	while (table != NULL && table->ancestor != upper)
+		table = table->ancestor;
+	return table != NULL;
+}
+
+/* Makes of a dependent a table that must go first, or an obstacle.  All tables must be placed. */
 static void
 place_dependent(const Survey *survey, const Dependent *dependent)
 {
@@ -265,13 +324,21 @@ place_dependent(const Survey *survey, const Dependent *dependent)
 	ChosenTable *table = dependent->table;
 
 	if (part != NULL && part->table != table)
+	{
 		table->after = lappend(table->after, part->table);
-	else if (part == NULL && table->obstacle == NULL)
+		if (!dependent->on_partition && !is_below(part->table, table))
+			table->holders = lappend(table->holders, part->table);
+	}
+	else if (part == NULL && !table->has_own_reason &&
+			 (table->obstacle == NULL || !dependent->on_partition))
 	{
 		const char *description = getObjectDescription(&dependent->object, true);
 
-		if (description != NULL)
-			table->obstacle = psprintf("%s depends on it", description);
+		if (description == NULL)
+			return;
+		table->obstacle = psprintf("%s depends on %s", description,
+								   dependent->on_partition ? "one of its partitions" : "it");
+		table->has_own_reason = !dependent->on_partition;
 	}
 }
 
@@ -336,6 +403,8 @@ chosen_tables_order(List *tables)
 	}
 	table_close(survey.pg_depend, AccessShareLock);
 
+	foreach(cell, tables)
+		place_table(&survey, lfirst(cell));
 	foreach(cell, survey.dependents)
 		place_dependent(&survey, lfirst(cell));
 	foreach(cell, tables)

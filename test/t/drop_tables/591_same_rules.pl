@@ -1,0 +1,178 @@
+# fastdrop.drop_tables() follows the program's rules: the same choices leave
+# the same tables, and tables that stay are neither deadlocked nor held for long.
+#
+# FASTDROP_SEED repeats a run, and FASTDROP_FAMILIES makes it longer.
+
+use strict;
+use warnings;
+
+use FastDrop;
+use FastDrop::Program;
+use JSON::PP;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = use_node(new_node('same_rules', conf => "autovacuum = off\nfastdrop.verify = off"));
+my $seed = $ENV{FASTDROP_SEED} // 1;
+
+note "FASTDROP_SEED=$seed";
+srand $seed;
+
+# A family is these tables, with its number in place of each #.  No foreign key
+# refers to a partitioned table, since only the program detaches.
+my @tables = qw(lookup top left right left1 left2 other);
+my $family = q{
+	CREATE TABLE lookup_# (id int PRIMARY KEY);
+	CREATE TABLE top_# (id int) PARTITION BY RANGE (id);
+	CREATE TABLE left_# PARTITION OF top_# FOR VALUES FROM (0) TO (10) PARTITION BY LIST (id);
+	CREATE TABLE right_# PARTITION OF top_# DEFAULT;
+	CREATE TABLE left1_# PARTITION OF left_# FOR VALUES IN (1);
+	CREATE TABLE left2_# PARTITION OF left_# FOR VALUES IN (2);
+	CREATE TABLE other_# (id int PRIMARY KEY);
+};
+my %ties = (
+	(map { ("view_$_" => "CREATE VIEW view_${_}_# AS TABLE ${_}_#;") } @tables),
+	(map { ("type_$_" => "ALTER TABLE other_# ADD of_$_ ${_}_#;") } qw(top left right)),
+	(map { ("key_$_" => "ALTER TABLE ${_}_# ADD FOREIGN KEY (id) REFERENCES lookup_#;") }
+		  qw(top left1 other)),
+	key_back => 'ALTER TABLE lookup_# ADD FOREIGN KEY (id) REFERENCES other_#;');
+
+# What is chosen, the ties, and for the first few what must stay of the choice.
+my @cases = (
+	[ 'top right', 'view_top', 'right:held top:dependent' ],
+	[ 'top left1', 'view_top', 'left1:held top:dependent' ],
+	[ 'top left right', 'view_right', 'right:dependent top:held' ],
+	[ 'top right other', 'view_other type_top', 'other:dependent right:held top:held' ],
+	[ 'top right lookup', 'view_top key_top', 'lookup:held right:held top:dependent' ],
+	[ 'lookup other', 'key_other key_back view_other', 'lookup:held other:dependent' ]);
+push @cases, [ join(' ', grep { rand() < 0.7 } @tables), join(' ', grep { rand() < 0.15 } sort keys %ties) ]
+  for 1 .. $ENV{FASTDROP_FAMILIES} // 25;
+
+my ($script, @chosen) = ('');
+for my $number (0 .. $#cases)
+{
+	my ($choice, $ties) = @{ $cases[$number] };
+
+	$script .= join('', $family, @ties{ split ' ', $ties }) =~ s/#/$number/gr;
+	push @chosen, map { "${_}_$number" } split ' ', $choice;
+}
+sql($node, join '', map { "CREATE SCHEMA $_; SET search_path = $_; $script" } qw(program proc));
+
+sub choice_in
+{
+	my ($schema) = @_;
+
+	return "SELECT oid FROM pg_class WHERE relnamespace = '$schema'::regnamespace"
+	  . " AND relname = ANY ('{" . join(',', @chosen) . "}')";
+}
+
+# Returns the reason of each table that remains, by its name without the schema.
+sub remaining
+{
+	my ($row) = @_;
+
+	return { map { $_->{name} =~ s/.*[.]//r => $_->{reason} }
+		  @{ JSON::PP->new->decode($row =~ s/^\d+[|]//r) } };
+}
+
+my $call = 'CALL fastdrop.drop_tables(query => $$' . choice_in('proc') . '$$, dry_run => %s)';
+my $foreseen = remaining(sql($node, sprintf $call, 'true'));
+my $by_procedure = remaining(sql($node, sprintf $call, 'false'));
+my $by_program = outcomes(drop_tables('--query', choice_in('program')));
+
+is_deeply([ split ' ', relations('proc') ], [ split ' ', relations('program') ],
+	'the procedure leaves the tables that the program leaves');
+is_deeply($foreseen, $by_procedure, 'as its dry run foresaw');
+for my $number (grep { $cases[$_][2] } 0 .. $#cases)
+{
+	my ($choice, $ties, $expected) = @{ $cases[$number] };
+	my @names = sort split ' ', $choice;
+
+	is_deeply(
+		[
+			join(' ', map { "$_:" . $by_procedure->{"${_}_$number"} } grep { $by_procedure->{"${_}_$number"} } @names),
+			join(' ', grep { !/dropped/ } map { "$_:" . $by_program->{"program.${_}_$number"} } @names)
+		],
+		[ $expected, $expected ],
+		"both give the same reasons for $choice with $ties");
+}
+
+sub start_call
+{
+	my ($tables) = @_;
+
+	return start_sql($node, 'SET client_min_messages = error',
+		"CALL fastdrop.drop_tables('{$tables}', lock_timeout => '1 h', retry_time => '1 h')");
+}
+
+sub await_waiter
+{
+	my ($table) = @_;
+
+	return await_sql($node, "EXISTS (SELECT FROM pg_locks WHERE NOT granted AND relation = '$table'::regclass)");
+}
+
+sql($node, q{
+	CREATE TABLE customers (id int PRIMARY KEY); INSERT INTO customers VALUES (1);
+	CREATE TABLE orders (id int REFERENCES customers) PARTITION BY LIST (id);
+	CREATE TABLE orders1 PARTITION OF orders FOR VALUES IN (1);
+	CREATE TABLE orders2 PARTITION OF orders FOR VALUES IN (2);
+	CREATE TABLE orders3 PARTITION OF orders FOR VALUES IN (3);
+	CREATE TABLE counted (id serial)});
+
+# The application takes the two tables in the order opposite to ours.
+my $first = hold('SELECT FROM orders');
+my $second = hold('SELECT FROM customers');
+my $job = start_call('orders2');
+await_waiter('orders');
+release($first);
+await_waiter('customers');
+is($second->query_safe('INSERT INTO orders VALUES (1) RETURNING id'),
+	1, 'it holds no table while it waits for another');
+release($second);
+is(finish_sql($job), '1|[]', 'and the partition goes');
+
+$first = hold(q{SELECT nextval('counted_id_seq')});
+$job = start_call('counted');
+await_waiter('counted_id_seq');
+is($first->query_safe('INSERT INTO counted DEFAULT VALUES RETURNING id'), 2, 'nor for a sequence');
+release($first);
+finish_sql($job);
+
+$first = hold('SELECT FROM orders');
+$job = start_call('orders, orders3');
+await_waiter('orders');
+$first->query_safe('ALTER TABLE orders RENAME TO precious');
+release($first);
+is_deeply(
+	remaining(finish_sql($job)),
+	{ orders => 'renamed', orders3 => 'held' },
+	'a parent that changes during the call keeps its partitions too');
+
+# Each statement is made to outlast lock_timeout.
+sql($node, q{
+	CREATE TABLE batches (id serial, size int);
+	CREATE FUNCTION slow() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+		INSERT INTO batches (size) SELECT count(*) FROM pg_event_trigger_dropped_objects() WHERE original;
+		PERFORM pg_sleep(0.05); END $$;
+	CREATE TABLE viewed (id int PRIMARY KEY); CREATE VIEW v AS TABLE viewed;
+	CREATE EVENT TRIGGER slow ON sql_drop EXECUTE FUNCTION slow()});
+for my $case (
+	[ '(id int)', '11', 'tables that lock no other go in one batch' ],
+	[ '(id int REFERENCES customers)', '8 1 1 1', 'a table that stays is held for short batches' ],
+	[ '(id int REFERENCES viewed)', '8 1 1 1', 'also if it was chosen' ])
+{
+	my ($definition, $sizes, $name) = @{$case};
+
+	make_tables('s', 11, $definition);
+	like(
+		sql($node, q{
+			CALL fastdrop.drop_tables(lock_timeout => '10 ms', query =>
+				$$SELECT oid FROM pg_class WHERE relnamespace = 's'::regnamespace OR relname = 'viewed'$$);
+			WITH gone AS (DELETE FROM batches RETURNING *) SELECT string_agg(size::text, ' ' ORDER BY id) FROM gone}),
+		qr/\n$sizes$/,
+		$name);
+}
+
+stop_and_check_log($node, qr/not dropped/);
+done_testing();
