@@ -1,7 +1,7 @@
 # Builds the extension through PGXS.  PG_CONFIG picks the server.
 
 EXTENSION = pg_fastdrop
-VERSION_STRING = 1.1.0
+VERSION_STRING = 1.2.0
 
 MODULE_big = pg_fastdrop
 OBJS = $(patsubst $(srcroot)%.c,%.o,$(sort $(wildcard $(srcroot)src/*.c $(srcroot)src/*/*.c)))

@@ -22,7 +22,7 @@
 #include "redo.h"
 #include "trim/trim.h"
 
-PG_MODULE_MAGIC;
+PG_MODULE_MAGIC_EXT(.name = "pg_fastdrop", .version = FASTDROP_VERSION);
 
 PGDLLEXPORT void _PG_init(void);
 PG_FUNCTION_INFO_V1(fastdrop_status);

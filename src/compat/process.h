@@ -1,6 +1,6 @@
 /*
  * process.h
- *		Settings and wait events, on every supported server.
+ *		Loading, settings and wait events, on every supported server.
  */
 #ifndef FASTDROP_COMPAT_PROCESS_H
 #define FASTDROP_COMPAT_PROCESS_H
@@ -9,6 +9,10 @@
 #include "utils/wait_event.h"
 
 #include "compat/version.h"
+
+#if PG_VERSION_NUM < 180000
+#define PG_MODULE_MAGIC_EXT(...) PG_MODULE_MAGIC
+#endif
 
 #if PG_VERSION_NUM < 170000
 #define WaitEventExtensionNew(name) PG_WAIT_EXTENSION

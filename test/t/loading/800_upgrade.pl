@@ -1,7 +1,7 @@
-# A cluster that has used release 1.0 gets this build, and is used again before
-# and after ALTER EXTENSION UPDATE.  scripts/test builds the release, from git
-# history, into a second copy of the server, whose programs are in
-# FASTDROP_RELEASE_BIN.
+# A cluster that has used an earlier release gets this build, and is used again
+# before and after ALTER EXTENSION UPDATE.  scripts/test builds each release, from
+# git history, into another copy of the server, whose programs are in
+# FASTDROP_RELEASE_BIN_1_0 and so on.
 
 use strict;
 use warnings;
@@ -15,8 +15,10 @@ use JSON::PP;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $released_script = '43ef62235e3818370a572788324e07ce27149107f3dac23a9aa6f09f9f4c2cec';
-my $release_bin = $ENV{FASTDROP_RELEASE_BIN};
+my $current = '1.2';
+my %released_scripts = (
+	'1.0'      => '43ef62235e3818370a572788324e07ce27149107f3dac23a9aa6f09f9f4c2cec',
+	'1.0--1.1' => 'f59322d349dc9d3e1f45dbb330c98ef23d5874929b228b24442c7b657b4d2e4f');
 
 # What a user may have built on release 1.0.
 my $dependents = q{
@@ -39,7 +41,7 @@ my $members = q{
 	SELECT extversion, nspacl FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace
 	WHERE extname = 'pg_fastdrop'};
 
-my $node;
+my ($node, $release_bin);
 
 sub versions
 {
@@ -125,46 +127,58 @@ sub use_extension
 	return;
 }
 
-$node = new_node('upgraded', test_module => 1, conf => 'autovacuum = off', start => 0);
-is(sha256_hex(slurp_file($node->config_data('--sharedir') . '/extension/pg_fastdrop--1.0.sql')),
-	$released_script, 'the script of 1.0 is the released one');
-
-SKIP:
+sub start_released
 {
+	my ($release, $why_not) = @_;
+
 	if (!$release_bin)
 	{
-		my $why = $ENV{FASTDROP_NO_RELEASE} || 'only scripts/test builds release 1.0';
-
-		diag "not starting from the released library: $why";
+		diag 'not starting from the released library: ' . ($why_not || "only scripts/test builds release $release");
 		$node->start;
-		sql($node, "CREATE EXTENSION pg_fastdrop VERSION '1.0'; $dependents");
-		skip $why, 1;
+		sql($node, "CREATE EXTENSION pg_fastdrop VERSION '$release'; $dependents");
+		return;
 	}
 	local $ENV{PATH} = "$release_bin:$ENV{PATH}";
 	$node->start;
 	sql($node, "CREATE EXTENSION pg_fastdrop; $dependents");
-	is(versions(), '1.0|1.0', 'release 1.0 is installed');
-	use_extension('release 1.0');
+	is(versions(), "$release|$release", "release $release is installed");
+	use_extension("release $release");
 
 	# This drop may still be queued at shutdown.
 	sql($node, 'SET fastdrop.defer_threshold = 0; CREATE TABLE last AS TABLE kept; DROP TABLE last');
+	return;
 }
 
-$node->stop;
-$node->start;
-is(versions(), '1.0|1.1', 'the new library runs under the old SQL objects');
-use_extension('before the update');
+for my $release (qw(1.0 1.1))
+{
+	my $suffix = $release =~ tr/./_/r;
 
-sql($node, 'ALTER EXTENSION pg_fastdrop UPDATE');
-is(versions(), '1.1|1.1', "the update goes through with the user's views in place");
-use_extension('after the update');
+	$release_bin = $ENV{"FASTDROP_RELEASE_BIN_$suffix"};
+	$node = new_node("from_$suffix", test_module => 1, conf => 'autovacuum = off', start => 0);
+	start_released($release, $ENV{"FASTDROP_NO_RELEASE_$suffix"});
 
-sql($node, 'CREATE DATABASE fresh');
-sql($node, 'CREATE EXTENSION pg_fastdrop', 'fresh');
-like(sql($node, $members), qr/^view fastdrop\.stats\|/m, 'the extension has members');
-is(sql($node, $members), sql($node, $members, 'fresh'), '... which are those of a new installation');
+	$node->stop;
+	$node->start;
+	is(versions(), "$release|$current", 'the new library runs under the old SQL objects');
+	use_extension("before the update from $release");
 
-is(amcheck_all($node), '', 'amcheck finds nothing');
-is(join(' ', orphan_files($node)), '', 'no file is orphaned');
-stop_and_check_log($node);
+	sql($node, 'ALTER EXTENSION pg_fastdrop UPDATE');
+	is(versions(), "$current|$current", "the update goes through with the user's views in place");
+	use_extension("after the update from $release");
+
+	sql($node, 'CREATE DATABASE fresh');
+	sql($node, 'CREATE EXTENSION pg_fastdrop', 'fresh');
+	like(sql($node, $members), qr/^view fastdrop\.stats\|/m, 'the extension has members');
+	is(sql($node, $members), sql($node, $members, 'fresh'), '... which are those of a new installation');
+
+	is(amcheck_all($node), '', 'amcheck finds nothing');
+	is(join(' ', orphan_files($node)), '', 'no file is orphaned');
+	stop_and_check_log($node);
+}
+
+for my $script (sort keys %released_scripts)
+{
+	is(sha256_hex(slurp_file($node->config_data('--sharedir') . "/extension/pg_fastdrop--$script.sql")),
+		$released_scripts{$script}, "the script $script is the released one");
+}
 done_testing();
