@@ -23,7 +23,6 @@
 #include "compat/truncate.h"
 #include "probe.h"
 #include "relfile/relfile.h"
-#include "relfile/renew.h"
 
 #define DELAY_CHECKPOINT (DELAY_CHKPT_START | DELAY_CHKPT_COMPLETE)
 
@@ -205,29 +204,32 @@ empty_with_indexes(Relation heap, Tally *tally)
 bool
 truncate_would_keep_estimates(Relation rel, BlockNumber nblocks)
 {
-	return rel->rd_rel->reltuples < 0 ||
-		   estimates_equal(estimates_of(rel), (Estimates){.pages = (int32) nblocks});
+	const FormData_pg_class *form = rel->rd_rel;
+
+	return form->reltuples < 0 || (form->reltuples == 0 && form->relpages == (int32) nblocks &&
+								   form->relallvisible == 0 && ClassAllFrozen(form) == 0);
 }
 
 /* If emptying a TOAST table would change nothing, count the scan of its index build instead. */
 static bool
 pass_over_toast(Relation toast)
 {
-	List *parts;
+	List *indexes;
 	bool clean = false;
 
 	if (!vacant_heap(toast) || !truncate_would_keep_estimates(toast, 0))
 		return false;
 
-	parts = parts_open(toast);
-	if (list_length(parts) == 2)
+	indexes = RelationGetIndexList(toast);
+	if (list_length(indexes) == 1)
 	{
+		Relation index = index_open(linitial_oid(indexes), AccessExclusiveLock);
 		BlockNumber nblocks;
 
-		clean = vacant_index(lsecond(parts), &nblocks) &&
-				truncate_would_keep_estimates(lsecond(parts), nblocks);
+		clean = vacant_index(index, &nblocks) && truncate_would_keep_estimates(index, nblocks);
+		index_close(index, NoLock);
 	}
-	parts_close(parts);
+	list_free(indexes);
 	if (clean)
 		pgstat_count_heap_scan(toast);
 	return clean;
