@@ -7,6 +7,7 @@
 #   fd_unpack_release RELEASE DIR      put its source in DIR
 #   fd_install_release RELEASE DIR...  build these folders of it into the stage
 
+# shellcheck disable=SC2034 # the scripts read it
 FD_RELEASES=(1.0 1.1)
 declare -A FD_RELEASE_COMMIT=(
 	[1.0]=4bfd998dafeeac74e34de59db587ced991de9b36
