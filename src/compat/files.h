@@ -36,6 +36,7 @@ typedef Oid RelFileNumber;
 #define xlocators xnodes
 #define XACT_XINFO_HAS_RELFILELOCATORS XACT_XINFO_HAS_RELFILENODES
 #define DropRelationsAllBuffers DropRelFileNodesAllBuffers
+#define RelationMapOidToFilenumber RelationMapOidToFilenode
 
 #define LocatorTablespace(locator) ((locator).spcNode)
 #define LocatorDatabase(locator) ((locator).dbNode)

@@ -1,10 +1,14 @@
 /*
  * process.h
- *		Loading, settings and wait events, on every supported server.
+ *		Loading, settings, other processes and waits, on every supported server.
  */
 #ifndef FASTDROP_COMPAT_PROCESS_H
 #define FASTDROP_COMPAT_PROCESS_H
 
+#include "access/xlog.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "storage/sinvaladt.h"
 #include "utils/guc.h"
 #include "utils/wait_event.h"
 
@@ -17,6 +21,23 @@
 #if PG_VERSION_NUM < 170000
 #define WaitEventExtensionNew(name) PG_WAIT_EXTENSION
 #endif
+
+#if PG_VERSION_NUM < 190000
+#define CHECKPOINT_FAST CHECKPOINT_IMMEDIATE
+#endif
+
+/* The process that runs a virtual transaction, for a message.  0 if it has gone. */
+static inline int
+compat_pid_of_transaction(VirtualTransactionId transaction)
+{
+#if PG_VERSION_NUM < 170000
+	const PGPROC *process = BackendIdGetProc(transaction.backendId);
+#else
+	const PGPROC *process = ProcNumberGetProc(transaction.procNumber);
+#endif
+
+	return process != NULL ? process->pid : 0;
+}
 
 static inline void
 compat_disable_transaction_timeout(void)
