@@ -14,8 +14,8 @@
 #include "getopt_long.h"
 
 #include "cli.h"
-#include "common/clock.h"
-#include "common/signals.h"
+#include "util/clock.h"
+#include "util/signals.h"
 
 /* Options that can destroy more than the default have no short form. */
 enum LongOption

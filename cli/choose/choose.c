@@ -10,8 +10,8 @@
 #include "choose/leftover.h"
 #include "choose/listmatch.h"
 #include "choose/ways.h"
-#include "common/session.h"
-#include "common/text.h"
+#include "util/session.h"
+#include "util/text.h"
 
 /* Standard input can be read only once, however many databases there are. */
 static NameList list;

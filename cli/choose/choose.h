@@ -8,7 +8,7 @@
 #include "libpq-fe.h"
 
 #include "cli.h"
-#include "common/vector.h"
+#include "util/vector.h"
 
 /* The vectors hold sorted OIDs. */
 typedef struct Choice

@@ -14,8 +14,8 @@
 #include "postgres_fe.h"
 
 #include "choose/leftover.h"
-#include "common/session.h"
-#include "common/warnings.h"
+#include "util/session.h"
+#include "util/warnings.h"
 
 #define SQL_QUERY_DIGEST SQL_DIGEST("$1::text")
 

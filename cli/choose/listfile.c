@@ -11,8 +11,8 @@
 
 #include "choose/listfile.h"
 #include "cli.h"
-#include "common/text.h"
-#include "common/vector.h"
+#include "util/text.h"
+#include "util/vector.h"
 
 #define MAX_ERRORS_SHOWN 20
 #define MAX_BYTES ((size_t) LIST_MAX_MEGABYTES * 1024 * 1024)

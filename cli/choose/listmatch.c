@@ -16,9 +16,9 @@
 #include "choose/listlayout.h"
 #include "choose/listmatch.h"
 #include "cli.h"
-#include "common/session.h"
-#include "common/text.h"
-#include "common/warnings.h"
+#include "util/session.h"
+#include "util/text.h"
+#include "util/warnings.h"
 
 /* What was found for an entry. */
 typedef struct Match

@@ -12,7 +12,7 @@
 
 #include "choose/listfile.h"
 #include "choose/listnames.h"
-#include "common/vector.h"
+#include "util/vector.h"
 
 /* Copies one identifier to "out".  Returns what follows it, or NULL if there is none. */
 static const char *

@@ -12,9 +12,9 @@
 
 #include "choose/leftover.h"
 #include "choose/ways.h"
-#include "common/session.h"
-#include "common/text.h"
-#include "common/warnings.h"
+#include "util/session.h"
+#include "util/text.h"
+#include "util/warnings.h"
 
 /*
  * "tree" is table $1 and all below it, with leftovers where they used to be.

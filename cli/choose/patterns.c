@@ -11,9 +11,9 @@
 #include "fe_utils/string_utils.h"
 
 #include "choose/ways.h"
-#include "common/session.h"
-#include "common/text.h"
-#include "common/warnings.h"
+#include "util/session.h"
+#include "util/text.h"
+#include "util/warnings.h"
 
 /* A further column of SQL_CANDIDATES: the kind, if that alone speaks against a relation. */
 #define SQL_OTHER_KIND                                                                             \

@@ -10,8 +10,8 @@
 
 #include "choose/listfile.h"
 #include "choose/ways.h"
-#include "common/session.h"
-#include "common/text.h"
+#include "util/session.h"
+#include "util/text.h"
 
 static void
 collect_relation(const PGresult *row, void *context)

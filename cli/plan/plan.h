@@ -1,0 +1,27 @@
+/*
+ * plan.h
+ *		Making a plan.
+ */
+#ifndef PLAN_H
+#define PLAN_H
+
+#include "choose/choose.h"
+#include "plan/item.h"
+
+/* plan.c, which calls the next three files in turn */
+extern void plan_build(Plan *plan, PGconn *conn, const Choice *choice);
+
+/* targets.c */
+extern void add_targets(Plan *plan, const Choice *choice);
+extern NodeId find_protector(const Graph *graph, NodeId node);
+
+/* describe.c */
+extern void describe_items(Plan *plan, PGconn *conn);
+
+/* order.c */
+extern void plan_order(Plan *plan, PGconn *conn);
+
+/* measure.c */
+extern void measure_items(Plan *plan, bool exactly);
+
+#endif /* PLAN_H */

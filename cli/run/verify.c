@@ -1,0 +1,405 @@
+/*
+ * verify.c
+ *		Compares a batch with the database, before its DROP and after it.
+ *
+ * DROP takes names, and a name can come to mean another object.  So once the
+ * tables are locked we check that each still has the name and the parents that
+ * the preview saw.
+ *
+ * That cannot cover everything that a DROP reaches.  But the server takes an
+ * exclusive lock on each object that it deletes (AcquireDeletionLock()), so
+ * before committing we read our own locks.  If they show a deletion that the
+ * batch had not claimed, the transaction is rolled back.
+ *
+ * The functions here return the server's error, or NULL.
+ */
+#include "postgres_fe.h"
+
+#include "catalog/pg_class_d.h"
+#include "catalog/pg_constraint_d.h"
+#include "catalog/pg_trigger_d.h"
+#include "fe_utils/string_utils.h"
+
+#include "util/jobs.h"
+#include "util/session.h"
+#include "plan/detach.h"
+#include "run/run.h"
+
+#define SQL_LOCKED_OBJECT " coalesce(classid, 'pg_class'::regclass), coalesce(objid, relation) "
+#define SQL_PARENTS_OF_PLANNED SQL_PARENTS("planned.oid")
+
+/* Returns the items that differ from the plan. */
+static const char names_sql[] =
+	"SELECT item, identity, CASE WHEN identity IS NULL AND catalog = 'pg_class'::regclass"
+	" AND col = 0 THEN to_regclass(expected) IS NOT NULL END, present.parents "
+	"FROM unnest($1::int[], $2::oid[], $3::oid[], $4::int[], $5::int8[], $6::bool[], $7::text[])"
+	" AS planned (item, catalog, oid, col, parents, pending, expected),"
+	" pg_identify_object(catalog, oid, col), LATERAL" SQL_PARENTS_OF_PLANNED "present "
+	"WHERE identity IS DISTINCT FROM expected COLLATE \"C\" OR (planned.parents >= 0"
+	" AND (planned.parents, planned.pending) <> (present.parents, present.pending))";
+
+enum NameColumn
+{
+	NAME_ITEM,
+	NAME_PRESENT,
+	NAME_REUSED,
+	NAME_PARENTS
+};
+
+/* All that depends on table $1, but for what the server makes and removes as partitions come and go. */
+static const char dependents_sql[] =
+	"WITH RECURSIVE dependent (catalog, oid) AS (SELECT 'pg_class'::regclass::oid, $1::oid UNION"
+	" SELECT classid, objid FROM dependent JOIN pg_depend ON refclassid = catalog AND refobjid = oid) "
+	"SELECT catalog, oid FROM dependent d WHERE NOT CASE catalog"
+	" WHEN 'pg_trigger'::regclass THEN (SELECT tgisinternal FROM pg_trigger WHERE oid = d.oid)"
+	" WHEN 'pg_constraint'::regclass THEN (SELECT conparentid <> 0 FROM pg_constraint WHERE oid = d.oid)"
+	" ELSE false END";
+
+/* The constraints of the tables in $1, and the triggers that enforce them. */
+static const char constraints_sql[] =
+	"SELECT tableoid, oid FROM pg_constraint WHERE conrelid = ANY ($1::oid[]) "
+	"UNION ALL SELECT t.tableoid, t.oid FROM pg_constraint c JOIN pg_trigger t ON tgconstraint = c.oid"
+	" WHERE conrelid = ANY ($1::oid[]) AND tgisinternal";
+
+/* Our exclusive locks, and a row that is not granted for anyone who waits for a table. */
+static const char own_locks_sql[] =
+	"SELECT" SQL_LOCKED_OBJECT
+	", granted FROM pg_locks WHERE (locktype = 'relation' AND NOT granted)"
+	" OR (pid = pg_backend_pid() AND mode = 'AccessExclusiveLock' AND locktype IN ('relation', 'object'))";
+
+/* For each relation in $1: column 0 if it is gone, else the columns that we have dropped. */
+static const char losses_sql[] =
+	"SELECT oid, 0 FROM unnest($1::oid[]) AS locked (oid)"
+	" WHERE NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = locked.oid) "
+	"UNION ALL SELECT attrelid, attnum FROM pg_attribute"
+	" WHERE attrelid = ANY ($1::oid[]) AND attisdropped AND xmin = pg_current_xact_id()::xid";
+
+static PGresult *
+query_oids(const Batch *batch, const char *sql, const Vector *oids)
+{
+	char *literal = vector_literal(oids);
+	PGresult *result = try_query(batch->conn, sql, PARAMS(literal));
+
+	pg_free(literal);
+	return result;
+}
+
+/* Deals with an item that is not as the preview saw it. */
+static void
+note_difference(Plan *plan, const PGresult *result, int row)
+{
+	Item *item = &plan->items[field_int(result, row, NAME_ITEM)];
+	const char *name = PQgetvalue(result, row, NAME_PRESENT);
+	Reason reason = REASON_CHANGED;
+	const char *detail = "was attached, detached or given another parent after the preview";
+
+	if (PQgetisnull(result, row, NAME_PRESENT))
+	{
+		plan->graph.nodes[item->node].gone = true;
+		if (field_bool(result, row, NAME_REUSED) && is_target(item))
+			item_stop(plan, item, REASON_REPLACED, 0,
+					  "was dropped after the preview, and another now has its name");
+		else
+			item_settle(plan, item, STATUS_ABSENT);
+		return;
+	}
+	if (strcmp(name, item->name) != 0)
+	{
+		reason = REASON_RENAMED;
+		detail = psprintf("was renamed to %s after the preview", name);
+	}
+	else if (item->detach_pending && item->role == ROLE_CHOSEN &&
+			 field_int(result, row, NAME_PARENTS) == 0)
+	{
+		/* The server has finished the detach of a run that was killed. */
+		note_detached(plan, item);
+		return;
+	}
+
+	/* Its old name must not be locked, and a CASCADE must no longer delete it. */
+	item->lockable = false;
+	item->stale = true;
+	item_stop(plan, item, reason, 0, detail);
+}
+
+static void
+append_number(PQExpBuffer array, int64 value)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), INT64_FORMAT, value);
+	appendPGArray(array, text);
+}
+
+/*
+ * Lists the items of a batch, with their ancestors: a table must not lose its
+ * partitions or children after it was renamed to save it.
+ */
+static const Vector *
+list_items(const Batch *batch)
+{
+	const Plan *plan = batch->plan;
+	Walk *walk = &batch->run->item_walk;
+
+	walk_start(walk);
+	for (uint32 i = 0; i < batch->claim_count; i++)
+		if (node_item(plan, batch->claims[i].node) != NULL)
+			walk_reach(walk, plan->graph.nodes[batch->claims[i].node].item);
+	for (uint32 i = 0; i < walk->reached.count; i++)
+	{
+		const Item *item = &plan->items[walk->reached.values[i]];
+		const Item *parent = partition_parent(plan, item);
+
+		if (parent != NULL && is_planned_target(parent))
+			walk_reach(walk, item_id(plan, parent));
+		if (item->role != ROLE_CHILD)
+			continue;
+		foreach_link_before(link, plan, item)
+		{
+			if (link->kind == LINK_FAMILY)
+				walk_reach(walk, link->before);
+		}
+	}
+	return &walk->reached;
+}
+
+/* Sets Batch.stale if the plan had to be corrected. */
+PGresult *
+verify_names(Batch *batch)
+{
+	Plan *plan = batch->plan;
+	PQExpBufferData arrays[7];
+	const char *params[lengthof(arrays) + 1] = {0};
+	const Vector *items;
+	PGresult *result;
+
+	for (size_t i = 0; i < lengthof(arrays); i++)
+	{
+		initPQExpBuffer(&arrays[i]);
+		appendPQExpBufferChar(&arrays[i], '{');
+	}
+	jobs_lock();
+	items = list_items(batch);
+	for (uint32 i = 0; i < items->count; i++)
+	{
+		const Item *item = &plan->items[items->values[i]];
+		const Node *node = &plan->graph.nodes[item->node];
+
+		if (item->stale || node->gone)
+			continue;
+		append_number(&arrays[0], items->values[i]);
+		append_number(&arrays[1], node_catalog(&plan->graph, item->node));
+		append_number(&arrays[2], node->oid);
+		append_number(&arrays[3], node->column);
+		append_number(&arrays[4], item->relkind != 0 ? item->parents : -1);
+		append_number(&arrays[5], item->detach_pending);
+		appendPGArray(&arrays[6], item->name);
+	}
+	jobs_unlock();
+	for (size_t i = 0; i < lengthof(arrays); i++)
+	{
+		appendPQExpBufferChar(&arrays[i], '}');
+		params[i] = arrays[i].data;
+	}
+
+	result = try_query(batch->conn, names_sql, params);
+	for (size_t i = 0; i < lengthof(arrays); i++)
+		termPQExpBuffer(&arrays[i]);
+	if (!result_ok(result))
+		return result;
+
+	jobs_lock();
+	for (int row = 0; row < PQntuples(result); row++)
+		note_difference(plan, result, row);
+	jobs_unlock();
+	batch->stale = PQntuples(result) > 0;
+	PQclear(result);
+	return NULL;
+}
+
+/* As an example for the user, a table is better than its index, and is older. */
+static void
+note_unplanned(Batch *batch, Address object)
+{
+	if (batch->unplanned.catalog != RelationRelationId ||
+		(object.catalog == RelationRelationId && object.oid < batch->unplanned.oid))
+		batch->unplanned = object;
+}
+
+/*
+ * A concurrent detach cannot be rolled back, so we look beforehand for what would
+ * stop the DROP after it.  Sets Batch.unplanned if the table has gained a dependent.
+ */
+PGresult *
+verify_dependents(Batch *batch, Oid table)
+{
+	char oid[16];
+	PGresult *result;
+
+	snprintf(oid, sizeof(oid), "%u", table);
+	result = try_query(batch->conn, dependents_sql, PARAMS(oid));
+	if (!result_ok(result))
+		return result;
+	for (int row = 0; row < PQntuples(result); row++)
+	{
+		Address dependent = {field_int(result, row, 0), field_int(result, row, 1), 0};
+
+		if (graph_find(&batch->plan->graph, dependent.catalog, dependent.oid, 0) == 0)
+			note_unplanned(batch, dependent);
+	}
+	PQclear(result);
+	return NULL;
+}
+
+/*
+ * A detach gives a partition constraints and triggers in place of those that it
+ * had through its parent.  No preview could know them, so we list them, sorted.
+ */
+PGresult *
+list_detach_products(const Batch *batch, Vector *constraints, Vector *triggers)
+{
+	Vector tables = {0};
+	PGresult *result;
+
+	jobs_lock();
+	for (uint32 i = 0; i < batch->groups.count; i++)
+	{
+		foreach_member(item, batch->plan, batch->groups.values[i])
+		{
+			if (item->altered || item->referenced_by != 0)
+				vector_push(&tables, item_oid(batch->plan, item));
+		}
+	}
+	jobs_unlock();
+	if (tables.count == 0)
+		return NULL;
+
+	result = query_oids(batch, constraints_sql, &tables);
+	vector_free(&tables);
+	if (!result_ok(result))
+		return result;
+	for (int row = 0; row < PQntuples(result); row++)
+		vector_push(field_int(result, row, 0) == ConstraintRelationId ? constraints : triggers,
+					field_int(result, row, 1));
+	vector_sort_unique(constraints);
+	vector_sort_unique(triggers);
+	PQclear(result);
+	return NULL;
+}
+
+/* Records a deletion, if the batch was entitled to it. */
+static bool
+accept_deletion(Batch *batch, Address object)
+{
+	NodeId node = graph_find(&batch->plan->graph, object.catalog, object.oid, object.column);
+	const Item *item;
+	bool claimed;
+
+	jobs_lock();
+	item = node_item(batch->plan, node);
+	claimed = batch_deletes(batch, node) && (item == NULL || !item->stale);
+	jobs_unlock();
+	if (claimed)
+		vector_push(&batch->deleted, node);
+	return claimed;
+}
+
+/*
+ * Is a locked relation one that we named, or a part of one?  Then there is no
+ * need to look whether it is gone.  Larger groups may use IF EXISTS.
+ */
+static bool
+is_certain_loss(const Batch *batch, Oid relation)
+{
+	const Plan *plan = batch->plan;
+	const Item *home;
+	bool certain;
+
+	jobs_lock();
+	home = node_home(plan, graph_find(&plan->graph, RelationRelationId, relation, 0));
+	certain = is_target(home) && batch_deletes(batch, home->node) && !batch->if_exists &&
+			  plan->groups[home->group].count == 1;
+	jobs_unlock();
+	return certain;
+}
+
+/* A lock on a relation need not mean that it was deleted, nor that it is whole. */
+static PGresult *
+verify_relations(Batch *batch, const Vector *relations)
+{
+	PGresult *result = query_oids(batch, losses_sql, relations);
+
+	if (!result_ok(result))
+		return result;
+	for (int row = 0; row < PQntuples(result); row++)
+	{
+		Address lost = {RelationRelationId, field_int(result, row, 0),
+						(int) field_int(result, row, 1)};
+
+		if (!accept_deletion(batch, lost))
+			note_unplanned(batch, lost);
+	}
+	PQclear(result);
+	return NULL;
+}
+
+/*
+ * Fills Batch.deleted, and sets Batch.unplanned if the transaction has deleted
+ * more than its claims and what list_detach_products() found.
+ */
+PGresult *
+verify_deletions(Batch *batch, const Vector *constraints, const Vector *triggers)
+{
+	PGresult *result = try_query(batch->conn, own_locks_sql, NULL);
+	Vector doubtful = {0};
+
+	if (!result_ok(result))
+		return result;
+	batch->unnoticed = true;
+	for (int row = 0; row < PQntuples(result); row++)
+	{
+		Address locked = {field_int(result, row, 0), field_int(result, row, 1), 0};
+
+		if (!field_bool(result, row, 2))
+			batch->unnoticed = false;
+		else if (locked.catalog == RelationRelationId && !is_certain_loss(batch, locked.oid))
+			vector_push(&doubtful, locked.oid);
+		else if (!accept_deletion(batch, locked) &&
+				 !(locked.catalog == ConstraintRelationId &&
+				   sorted_vector_has(constraints, locked.oid)) &&
+				 !(locked.catalog == TriggerRelationId && sorted_vector_has(triggers, locked.oid)))
+			note_unplanned(batch, locked);
+	}
+	PQclear(result);
+
+	result = doubtful.count > 0 ? verify_relations(batch, &doubtful) : NULL;
+	vector_free(&doubtful);
+	vector_sort_unique(&batch->deleted);
+	return result;
+}
+
+/* After a rollback, fills Batch.busy with the claims on which others hold locks. */
+void
+find_busy_nodes(Batch *batch)
+{
+	PGresult *result = try_query(batch->conn,
+								 "SELECT DISTINCT" SQL_LOCKED_OBJECT "FROM" SQL_LOCKS_HERE
+								 "AND locktype IN ('relation', 'object') AND granted",
+								 NULL);
+
+	jobs_lock();
+	for (int row = 0; row < PQntuples(result); row++)
+	{
+		NodeId node = graph_find(&batch->plan->graph, field_int(result, row, 0),
+								 field_int(result, row, 1), 0);
+		const Item *item = node_item(batch->plan, node);
+		Hold hold = batch->run->holds[node];
+
+		/* We got the bystanders that we asked for; it is normal for those to be in use. */
+		if (hold.job == batch->job && !(hold.surviving && item != NULL && item->lockable))
+			vector_push(&batch->busy, node);
+	}
+	jobs_unlock();
+	vector_sort_unique(&batch->busy);
+	PQclear(result);
+}
