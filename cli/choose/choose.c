@@ -78,7 +78,8 @@ apply_owners(PGconn *conn, Choice *choice)
 {
 	Vector owned = {0};
 
-	for (SimpleStringListCell *cell = options.owners.head; cell != NULL; cell = cell->next)
+	for (SimpleStringListCell *cell = choice->settings->owners.head; cell != NULL;
+		 cell = cell->next)
 	{
 		PGresult *role =
 			run_query(conn, "SELECT oid FROM pg_roles WHERE rolname = $1::text", PARAMS(cell->val));
@@ -99,46 +100,52 @@ apply_owners(PGconn *conn, Choice *choice)
  * call choose_finish() after the last database.
  */
 PGconn *
-choose_tables(Choice *choice, const char *relkinds)
+choose_tables(Choice *choice, Database *database, const ChoiceSettings *settings,
+			  const char *relkinds)
 {
 	PGconn *conn;
 
-	if (options.list_file != NULL && !list_is_read)
-		list_read(&list, options.list_file);
+	if (settings->list_file != NULL && !list_is_read)
+		list_read(&list, settings->list_file);
 	list_is_read = true;
 
-	conn = session_open();
-	if (!options.dry_run)
+	conn = session_open(database);
+	if (!database->settings->dry_run)
 		session_require_writable(conn);
 	run_command(conn, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY");
-	*choice = (Choice){.relkinds = relkinds, .search_path = read_search_path(conn)};
+	*choice = (Choice){.settings = settings,
+					   .database = database,
+					   .relkinds = relkinds,
+					   .search_path = read_search_path(conn)};
 
-	if (options.list_file != NULL)
+	if (settings->choose != NULL)
+		settings->choose(conn, choice);
+	else if (settings->list_file != NULL)
 		choose_from_list(conn, choice, &list);
-	else if (options.query != NULL)
+	else if (settings->query != NULL)
 		choose_by_query(conn, choice);
-	else if (options.partitions_of.head != NULL)
+	else if (settings->partitions_of.head != NULL)
 		choose_old_partitions(conn, choice);
 	else
 		choose_by_patterns(conn, choice);
-	if (strstr(relkinds, TABLE_RELKINDS) != NULL)
+	if (settings->choose == NULL && strstr(relkinds, TABLE_RELKINDS) != NULL)
 		choose_leftovers(conn, choice);
 	vector_sort_unique(&choice->tables);
 
 	choose_exclusions(conn, choice);
 	apply_exclusions(conn, choice);
-	if (options.owners.head != NULL)
+	if (settings->owners.head != NULL)
 		apply_owners(conn, choice);
-	if (!options.all)
-		choose_finish();
+	if (!database->settings->all)
+		choose_finish(settings);
 	return conn;
 }
 
 /* Complains of what the command line names and no database has. */
 void
-choose_finish(void)
+choose_finish(const ChoiceSettings *settings)
 {
 	list_free(&list);
-	check_patterns_matched();
-	check_parents_found();
+	check_patterns_matched(settings);
+	check_parents_found(settings);
 }

@@ -7,12 +7,15 @@
 
 #include "libpq-fe.h"
 
-#include "cli.h"
+#include "choose/options.h"
+#include "util/session.h"
 #include "util/vector.h"
 
 /* The vectors hold sorted OIDs. */
 typedef struct Choice
 {
+	const ChoiceSettings *settings;
+	Database *database;
 	const char *relkinds; /* the kinds of relation that count as tables */
 	char *search_path;	  /* the user's, as an SQL array */
 	Vector tables;
@@ -51,7 +54,8 @@ enum CandidateColumn
 	CANDIDATE_EXTRA
 };
 
-extern PGconn *choose_tables(Choice *choice, const char *relkinds);
-extern void choose_finish(void);
+extern PGconn *choose_tables(Choice *choice, Database *database, const ChoiceSettings *settings,
+							 const char *relkinds);
+extern void choose_finish(const ChoiceSettings *settings);
 
 #endif /* CHOOSE_H */

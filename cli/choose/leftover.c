@@ -19,6 +19,12 @@
 
 #define SQL_QUERY_DIGEST SQL_DIGEST("$1::text")
 
+static const char *
+query_of(const Choice *choice)
+{
+	return choice->settings->query != NULL ? choice->settings->query : "";
+}
+
 /* Adds the leftovers of this same --query, and warns of those that stay unchosen. */
 void
 choose_leftovers(PGconn *conn, Choice *choice)
@@ -26,7 +32,7 @@ choose_leftovers(PGconn *conn, Choice *choice)
 	PGresult *result = run_query(conn,
 								 "SELECT oid, name, $1 <> '' AND query =" SQL_QUERY_DIGEST
 								 "FROM" SQL_LEFTOVERS "leftover ORDER BY oid",
-								 PARAMS(options.query != NULL ? options.query : ""));
+								 PARAMS(query_of(choice)));
 
 	for (int row = 0; row < PQntuples(result); row++)
 		if (field_bool(result, row, 2))
@@ -45,7 +51,7 @@ choose_leftovers(PGconn *conn, Choice *choice)
  * Call in a transaction.  Returns the server's error, or NULL.
  */
 PGresult *
-leftover_mark(PGconn *conn, Oid partition, bool marked)
+leftover_mark(PGconn *conn, const Choice *choice, Oid partition, bool marked)
 {
 	static const char sql[] =
 		"SELECT format('SET LOCAL search_path TO DEFAULT; COMMENT ON %s %s IS %L; SET LOCAL search_path = %L',"
@@ -64,8 +70,7 @@ leftover_mark(PGconn *conn, Oid partition, bool marked)
 	if (error != NULL)
 		return error;
 	snprintf(oid, sizeof(oid), "%u", partition);
-	statement = try_query(
-		conn, sql, PARAMS(options.query != NULL ? options.query : "", oid, marked ? "t" : "f"));
+	statement = try_query(conn, sql, PARAMS(query_of(choice), oid, marked ? "t" : "f"));
 	if (!result_ok(statement))
 		return statement;
 	if (PQntuples(statement) == 1)

@@ -32,6 +32,6 @@
 	" AND NOT" SQL_SYSTEM_SCHEMA "AND mark[1] =" SQL_IDENTITY_DIGEST ") "
 
 extern void choose_leftovers(PGconn *conn, Choice *choice);
-extern PGresult *leftover_mark(PGconn *conn, Oid partition, bool marked);
+extern PGresult *leftover_mark(PGconn *conn, const Choice *choice, Oid partition, bool marked);
 
 #endif /* LEFTOVER_H */

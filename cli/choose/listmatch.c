@@ -170,7 +170,7 @@ judge_entry(Choice *choice, const ListEntry *entry, const Match *match)
 				   "%s does not begin with a schema that exists; two columns are read as schema "
 				   "and table, unless a header says otherwise",
 				   entry->text);
-	else if (options.if_exists)
+	else if (choice->settings->if_exists)
 		return false;
 	else
 		list_error(entry->line, "table %s does not exist (--if-exists passes over such lines)",
@@ -208,7 +208,7 @@ judge_entries(Choice *choice, const Matcher *matcher)
 
 	if (rows == 0)
 		warn_user("the list is empty");
-	else if (first_missing != NULL && (missing == rows || !options.quiet))
+	else if (first_missing != NULL && (missing == rows || !choice->database->settings->quiet))
 		warn_user("%spassing over %u line%s naming no table, such as line %u: %s",
 				  missing == rows ? "the list matches nothing: " : "", missing, PLURAL(missing),
 				  first_missing->line, printable(first_missing->text));

@@ -105,10 +105,10 @@ find_parent(PGconn *conn, const char *name)
 }
 
 static bool
-can_hold_point(const PGresult *levels, int row)
+can_hold_point(const ChoiceSettings *settings, const PGresult *levels, int row)
 {
 	return strcmp(PQgetvalue(levels, row, LEVEL_STRATEGY), "range") == 0 &&
-		   (options.older_than == NULL || field_bool(levels, row, LEVEL_HOLDS_TIME));
+		   (settings->older_than == NULL || field_bool(levels, row, LEVEL_HOLDS_TIME));
 }
 
 static bool
@@ -122,13 +122,13 @@ same_key(const PGresult *levels, int row, int other)
 
 /* Is there a level above this one to which the point can apply? */
 static bool
-is_below_key(const PGresult *levels, int row)
+is_below_key(const ChoiceSettings *settings, const PGresult *levels, int row)
 {
 	for (int up = row - 1; up >= 0; up--)
 	{
 		if (field_int(levels, up, LEVEL_OID) != field_int(levels, row, LEVEL_PARENT))
 			continue;
-		if (can_hold_point(levels, up))
+		if (can_hold_point(settings, levels, up))
 			return true;
 		row = up;
 	}
@@ -137,24 +137,24 @@ is_below_key(const PGresult *levels, int row)
 
 /* Returns the level whose key the point applies to, or ends the program. */
 static int
-find_key(const PGresult *levels, const char *table)
+find_key(const ChoiceSettings *settings, const PGresult *levels, const char *table)
 {
 	int key = 0;
 
-	while (key < PQntuples(levels) && !can_hold_point(levels, key))
+	while (key < PQntuples(levels) && !can_hold_point(settings, levels, key))
 		key++;
 	if (key == PQntuples(levels) && strcmp(PQgetvalue(levels, 0, LEVEL_STRATEGY), "range") != 0)
 		pg_fatal("%s is partitioned by %s, and has no range%s to compare", printable(table),
 				 PQgetvalue(levels, 0, LEVEL_STRATEGY),
-				 options.older_than != NULL ? " of times" : "");
+				 settings->older_than != NULL ? " of times" : "");
 	if (key == PQntuples(levels))
 		pg_fatal(
 			"the partition key of %s is of type %s; --older-than needs a date or a timestamp, so use --before",
 			printable(table), printable(PQgetvalue(levels, 0, LEVEL_TYPE)));
 
 	for (int row = key + 1; row < PQntuples(levels); row++)
-		if (can_hold_point(levels, row) && !same_key(levels, row, key) &&
-			!is_below_key(levels, row))
+		if (can_hold_point(settings, levels, row) && !same_key(levels, row, key) &&
+			!is_below_key(settings, levels, row))
 			pg_fatal(
 				"the partitions of %s have different range keys, %s and %s; name one of those partitions",
 				printable(table), printable(PQgetvalue(levels, key, LEVEL_KEY)),
@@ -185,12 +185,12 @@ refuse_bare_m(PGconn *conn, const char *interval)
 
 /* Returns the point as a value of "type", for the caller to free. */
 static char *
-read_point(PGconn *conn, const char *type)
+read_point(PGconn *conn, const ChoiceSettings *settings, const char *type)
 {
-	const char *option = options.before != NULL ? "--before" : "--older-than";
-	const char *value = options.before != NULL ? options.before : options.older_than;
+	const char *option = settings->before != NULL ? "--before" : "--older-than";
+	const char *value = settings->before != NULL ? settings->before : settings->older_than;
 	char *sql =
-		options.before != NULL
+		settings->before != NULL
 			? psprintf("SELECT CAST($1::text AS %s), false", type)
 			: psprintf("SELECT CAST(now() - $1::interval AS %s), now() - $1::interval > now()",
 					   type);
@@ -204,10 +204,10 @@ read_point(PGconn *conn, const char *type)
 				 printable(value));
 
 	/* The server would read seconds, which nobody means. */
-	if (options.older_than != NULL && value[strspn(value, " +.0123456789")] == '\0' &&
+	if (settings->older_than != NULL && value[strspn(value, " +.0123456789")] == '\0' &&
 		strtod(value, NULL) != 0)
 		pg_fatal("--older-than \"%s\" needs a unit, as in \"30 days\"", value);
-	if (options.older_than != NULL)
+	if (settings->older_than != NULL)
 		refuse_bare_m(conn, value);
 	point = pg_strdup(PQgetvalue(result, 0, 0));
 	PQclear(result);
@@ -266,11 +266,11 @@ static void
 choose_below(PGconn *conn, Choice *choice, const char *oid, const char *table)
 {
 	PGresult *levels = run_query(conn, levels_sql, PARAMS(oid));
-	int key = find_key(levels, table);
+	int key = find_key(choice->settings, levels, table);
 	const char *type = PQgetvalue(levels, key, LEVEL_TYPE);
 	const char *collate = PQgetvalue(levels, key, LEVEL_COLLATE);
 	const char *less = PQgetvalue(levels, key, LEVEL_LESS_THAN);
-	char *point = read_point(conn, type);
+	char *point = read_point(conn, choice->settings, type);
 	char *sql = psprintf(OLD_PARTITIONS_FORMAT, type, collate, type, collate, less, less);
 	char *note = psprintf("Choosing the partitions of %s that lie wholly before %s = %s.", table,
 						  PQgetvalue(levels, key, LEVEL_KEY), point);
@@ -302,7 +302,8 @@ void
 choose_old_partitions(PGconn *conn, Choice *choice)
 {
 	run_command(conn, SQL_EXACT_BOUNDS);
-	for (SimpleStringListCell *cell = options.partitions_of.head; cell != NULL; cell = cell->next)
+	for (SimpleStringListCell *cell = choice->settings->partitions_of.head; cell != NULL;
+		 cell = cell->next)
 	{
 		PGresult *parent = find_parent(conn, cell->val);
 
@@ -323,9 +324,10 @@ choose_old_partitions(PGconn *conn, Choice *choice)
 
 /* With --all, a table need be in only one database. */
 void
-check_parents_found(void)
+check_parents_found(const ChoiceSettings *settings)
 {
-	const char *missing = simple_string_list_not_touched(&options.partitions_of);
+	SimpleStringList parents = settings->partitions_of;
+	const char *missing = simple_string_list_not_touched(&parents);
 
 	if (missing != NULL)
 		pg_fatal("--partitions-of: table %s does not exist", printable(missing));

@@ -128,7 +128,7 @@ match_tables(PGconn *conn, Choice *choice, const char *pattern)
 	PQExpBufferData name;
 
 	translate_pattern(conn, pattern, &schema, &name);
-	if (options.schemas.head != NULL)
+	if (choice->settings->schemas.head != NULL)
 	{
 		sql = SQL_RELATIONS_WHERE SQL_TABLE_MATCHES "AND n.oid = ANY ($4::oid[])";
 		scope = schemas;
@@ -158,7 +158,7 @@ match_whole_schemas(PGconn *conn, Choice *choice)
 	for_each_row(conn,
 				 SQL_RELATIONS_WHERE " n.oid = ANY ($2::oid[]) AND strpos($1, c.relkind::text) > 0",
 				 PARAMS(choice->relkinds, schemas), collect_candidate, &whole_schemas);
-	if (!whole_schemas.matched && !options.drop_schema)
+	if (!whole_schemas.matched && !choice->settings->drop_schema)
 		for_each_row(conn, SQL_RELATIONS_WHERE " n.oid = ANY ($2::oid[])",
 					 PARAMS(choice->relkinds, schemas), collect_candidate, &whole_schemas);
 	pg_free(schemas);
@@ -167,12 +167,14 @@ match_whole_schemas(PGconn *conn, Choice *choice)
 void
 choose_by_patterns(PGconn *conn, Choice *choice)
 {
-	for (SimpleStringListCell *cell = options.schemas.head; cell != NULL; cell = cell->next)
+	for (SimpleStringListCell *cell = choice->settings->schemas.head; cell != NULL;
+		 cell = cell->next)
 		match_schemas(conn, choice, cell->val);
 	vector_sort_unique(&choice->schemas);
-	for (SimpleStringListCell *cell = options.tables.head; cell != NULL; cell = cell->next)
+	for (SimpleStringListCell *cell = choice->settings->tables.head; cell != NULL;
+		 cell = cell->next)
 		match_tables(conn, choice, cell->val);
-	if (options.tables.head == NULL)
+	if (choice->settings->tables.head == NULL)
 		match_whole_schemas(conn, choice);
 }
 
@@ -185,7 +187,8 @@ choose_exclusions(PGconn *conn, Choice *choice)
 		" WHERE strpos('rpfvmS' || $1, c.relkind::text) > 0 AND" SQL_TABLE_MATCHES
 			SQL_WITH_PARTITIONS("kept") ") SELECT oid, NULL, NULL, NULL FROM kept";
 
-	for (SimpleStringListCell *cell = options.excludes.head; cell != NULL; cell = cell->next)
+	for (SimpleStringListCell *cell = choice->settings->excludes.head; cell != NULL;
+		 cell = cell->next)
 	{
 		PQExpBufferData schema;
 		PQExpBufferData name;
@@ -211,7 +214,7 @@ append_other_kinds(PQExpBuffer message, const Search *search)
 
 /* By default no match is not an error, or a finished job could not be run again. */
 void
-check_patterns_matched(void)
+check_patterns_matched(const ChoiceSettings *settings)
 {
 	PQExpBufferData message;
 
@@ -222,7 +225,7 @@ check_patterns_matched(void)
 			continue;
 		printfPQExpBuffer(&message, "%s \"%s\" matches nothing", search->option, search->pattern);
 		append_other_kinds(&message, search);
-		if (options.strict_names)
+		if (settings->strict_names)
 			pg_fatal("%s", printable(message.data));
 		warn_user("%s", message.data);
 	}

@@ -25,7 +25,7 @@ collect_relation(const PGresult *row, void *context)
 }
 
 static void
-collect_query_result(const PGconn *conn, const PGresult *result, Vector *oids)
+collect_query_result(const PGconn *conn, const PGresult *result, bool if_exists, Vector *oids)
 {
 	uint32 value;
 
@@ -38,7 +38,7 @@ collect_query_result(const PGconn *conn, const PGresult *result, Vector *oids)
 		return;
 	if (PQgetisnull(result, 0, 0))
 	{
-		if (!options.if_exists)
+		if (!if_exists)
 			pg_fatal("--query returned a null value; --if-exists passes over those");
 		return;
 	}
@@ -60,12 +60,12 @@ choose_by_query(PGconn *conn, Choice *choice)
 	char *literal;
 
 	enter_user_context(conn);
-	if (!PQsendQueryParams(conn, options.query, 0, NULL, NULL, NULL, NULL, 1) ||
+	if (!PQsendQueryParams(conn, choice->settings->query, 0, NULL, NULL, NULL, NULL, 1) ||
 		!PQsetSingleRowMode(conn))
 		require_ok(conn, NULL);
 	while ((result = PQgetResult(conn)) != NULL)
 	{
-		collect_query_result(conn, result, &oids);
+		collect_query_result(conn, result, choice->settings->if_exists, &oids);
 		PQclear(result);
 	}
 	leave_user_context(conn);
@@ -75,7 +75,7 @@ choose_by_query(PGconn *conn, Choice *choice)
 	for_each_row(conn, SQL_CANDIDATES SQL_CANDIDATES_FROM "WHERE c.oid = ANY ($2::oid[])",
 				 PARAMS(choice->relkinds, literal), collect_relation, choice);
 	vector_sort_unique(&choice->tables);
-	for (uint32 i = 0; i < oids.count && !options.if_exists; i++)
+	for (uint32 i = 0; i < oids.count && !choice->settings->if_exists; i++)
 		if (!sorted_vector_has(&choice->tables, oids.values[i]))
 			pg_fatal("--query returned %u, which is not the OID of a relation", oids.values[i]);
 	pg_free(literal);

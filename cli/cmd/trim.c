@@ -12,10 +12,10 @@
 #include "postgres_fe.h"
 
 #include "choose/choose.h"
-#include "cli.h"
+#include "cmd/commands.h"
+#include "report/json.h"
 #include "util/clock.h"
 #include "util/jobs.h"
-#include "report/json.h"
 #include "util/progress.h"
 #include "util/session.h"
 #include "util/text.h"
@@ -65,6 +65,9 @@ typedef struct Table
 	double longest_lock_ms;
 } Table;
 
+static Settings settings = DEFAULT_SETTINGS;
+static ChoiceSettings choice_settings;
+
 static Table *tables;
 static uint32 table_count;
 static uint32 table_capacity;
@@ -81,7 +84,7 @@ static Vector job_pids;
 
 /* Ends the program unless trimming can work.  May we watch its progress? */
 static bool
-check_extension(PGconn *conn)
+check_extension(PGconn *conn, const Database *database)
 {
 	PGresult *result =
 		run_query(conn,
@@ -99,7 +102,7 @@ check_extension(PGconn *conn)
 		pg_fatal("trim needs pg_fastdrop in the server's shared_preload_libraries");
 	if (!field_bool(result, 0, 1))
 		pg_fatal("trim needs CREATE EXTENSION pg_fastdrop in database \"%s\"",
-				 printable(session_database()));
+				 printable(database->name));
 	block_size = field_int(result, 0, 3);
 	can_preview = field_bool(result, 0, 4);
 	PQclear(result);
@@ -208,7 +211,7 @@ preview_table(Table *table, PGconn *conn, const char *oid)
 	{
 		int64 bytes = field_int(result, 0, 0) * block_size;
 
-		if (options.dry_run)
+		if (settings.dry_run)
 			table->bytes_to_free = bytes;
 		if (bytes == 0)
 			table->explanation = pg_strdup(PQgetvalue(result, 0, 1));
@@ -237,7 +240,7 @@ freed_from(const Table *table)
 }
 
 static void
-trim_job(PGconn *conn, int number)
+trim_job(PGconn *conn, int number, void *context)
 {
 	jobs_lock();
 	vector_push(&job_pids, PQbackendPID(conn));
@@ -248,13 +251,13 @@ trim_job(PGconn *conn, int number)
 
 		jobs_unlock();
 		snprintf(oid, sizeof(oid), "%u", table->oid);
-		(options.dry_run ? preview_table : trim_table)(table, conn, oid);
+		(settings.dry_run ? preview_table : trim_table)(table, conn, oid);
 		jobs_lock();
 
-		tables_done += options.dry_run || table->status != TRIM_PLANNED;
+		tables_done += settings.dry_run || table->status != TRIM_PLANNED;
 		bytes_to_free += Max(table->bytes_to_free, 0);
 		bytes_freed += freed_from(table);
-		if (options.verbose && table->status != TRIM_PLANNED)
+		if (settings.verbose && table->status != TRIM_PLANNED)
 		{
 			progress_clear();
 			pg_log_info("job %d: %s: %s, %s given back", number, printable(table->name),
@@ -266,7 +269,7 @@ trim_job(PGconn *conn, int number)
 
 /* Adds what the server says of the tables now being trimmed.  An error just reads as no rows. */
 static void
-show_progress(void)
+show_progress(void *context)
 {
 	PGresult *live = NULL;
 	double fraction = 0;
@@ -300,7 +303,7 @@ show_progress(void)
 }
 
 static void
-show_preview_progress(void)
+show_preview_progress(void *context)
 {
 	jobs_lock();
 	progress_show(tables_done, "");
@@ -308,18 +311,20 @@ show_preview_progress(void)
 }
 
 static void
-preview_tables(void)
+preview_tables(Database *database)
 {
-	progress_start("measuring", table_count);
-	run_jobs((int) Min((uint32) options.jobs, table_count), trim_job, show_preview_progress);
+	progress_start("measuring", table_count, settings.quiet);
+	run_jobs(database, (int) Min((uint32) settings.jobs, table_count), trim_job,
+			 show_preview_progress, NULL);
 	progress_finish(tables_done, "");
 }
 
 static void
-trim_tables(void)
+trim_tables(Database *database)
 {
-	progress_start("trimming", table_count);
-	run_jobs((int) Min((uint32) options.jobs, table_count), trim_job, show_progress);
+	progress_start("trimming", table_count, settings.quiet);
+	run_jobs(database, (int) Min((uint32) settings.jobs, table_count), trim_job, show_progress,
+			 NULL);
 	progress_finish(tables_done, "");
 
 	for (Table *table = tables; table < tables + table_count; table++)
@@ -332,32 +337,33 @@ trim_tables(void)
 }
 
 static void
-print_json(const uint32 *counts, bool complete, double seconds)
+print_json(Json *json, const DatabaseList *databases, const uint32 *counts, bool complete,
+		   double seconds)
 {
-	json_begin_run_report("trim", complete, seconds);
-	json_count("bytes_freed", bytes_freed);
-	json_count("bytes_to_free", options.dry_run && can_preview ? bytes_to_free : -1);
-	json_counts(statuses, counts, lengthof(statuses));
-	json_open("tables", '[');
+	json_begin_run_report(json, "trim", databases, complete, seconds);
+	json_count(json, "bytes_freed", bytes_freed);
+	json_count(json, "bytes_to_free", settings.dry_run && can_preview ? bytes_to_free : -1);
+	json_counts(json, statuses, counts, lengthof(statuses));
+	json_open(json, "tables", '[');
 	for (const Table *table = tables; table < tables + table_count; table++)
 	{
-		json_open(NULL, '{');
-		json_string("name", table->name);
-		json_count("oid", table->oid);
-		json_string("status", statuses[table->status]);
-		json_string("reason", table->reason);
-		json_string("detail", table->detail);
-		json_count("bytes_before", table->bytes_before);
-		json_count("bytes_after", table->bytes_after);
-		json_count("bytes_to_free", table->bytes_to_free);
-		json_string("explanation", table->explanation);
-		json_count("steps", table->steps);
-		json_decimal("lock_ms", table->lock_ms);
-		json_decimal("longest_lock_ms", table->longest_lock_ms);
-		json_close('}');
+		json_open(json, NULL, '{');
+		json_string(json, "name", table->name);
+		json_count(json, "oid", table->oid);
+		json_string(json, "status", statuses[table->status]);
+		json_string(json, "reason", table->reason);
+		json_string(json, "detail", table->detail);
+		json_count(json, "bytes_before", table->bytes_before);
+		json_count(json, "bytes_after", table->bytes_after);
+		json_count(json, "bytes_to_free", table->bytes_to_free);
+		json_string(json, "explanation", table->explanation);
+		json_count(json, "steps", table->steps);
+		json_decimal(json, "lock_ms", table->lock_ms);
+		json_decimal(json, "longest_lock_ms", table->longest_lock_ms);
+		json_close(json, '}');
 	}
-	json_close(']');
-	json_close('}');
+	json_close(json, ']');
+	json_close(json, '}');
 }
 
 static void
@@ -379,9 +385,9 @@ print_text(const uint32 *counts, bool complete, double seconds)
 	{
 		if (table->status == TRIM_PLANNED)
 			print_forecast(table);
-		else if (table->explanation != NULL && !options.quiet)
+		else if (table->explanation != NULL && !settings.quiet)
 			printf("  %s: unchanged: %s\n", printable(table->name), printable(table->explanation));
-		if (freed_from(table) > 0 && !options.quiet)
+		if (freed_from(table) > 0 && !settings.quiet)
 			printf("  %s: %s to %s, longest lock %.0f ms\n", printable(table->name),
 				   pretty_size(table->bytes_before), pretty_size(table->bytes_after),
 				   table->longest_lock_ms);
@@ -389,14 +395,14 @@ print_text(const uint32 *counts, bool complete, double seconds)
 			printf("  %s: %s: %s\n", printable(table->name), statuses[table->status],
 				   printable(table->detail));
 	}
-	if (options.dry_run && can_preview)
+	if (settings.dry_run && can_preview)
 		printf("Would trim %u table%s, and give back %s.\n", table_count, PLURAL(table_count),
 			   pretty_size(bytes_to_free));
-	else if (options.dry_run)
+	else if (settings.dry_run)
 		printf(
 			"Would trim %u table%s. Sizes need version 1.1 of the extension, on a writable server.\n",
 			table_count, PLURAL(table_count));
-	else if (!options.quiet || !complete)
+	else if (!settings.quiet || !complete)
 		printf("Gave back %s in %.1f s; %u trimmed, %u unchanged, %u stopped, %u skipped, "
 			   "%u failed.\n",
 			   pretty_size(bytes_freed), seconds, counts[TRIM_TRIMMED], counts[TRIM_UNCHANGED],
@@ -405,29 +411,47 @@ print_text(const uint32 *counts, bool complete, double seconds)
 		puts("Stopped early. Run the command again to finish.");
 }
 
-ExitCode
-trim_command(void)
+static ExitCode
+run_trim(void)
 {
 	double started = clock_ms();
 	uint32 counts[lengthof(statuses)] = {0};
+	DatabaseList databases = databases_list(&settings);
+	Database *database = &databases.items[0];
 	Choice choice;
-	PGconn *conn = choose_tables(&choice, TRIM_RELKINDS);
+	PGconn *conn;
+	Json json;
 	bool complete;
 
-	if (check_extension(conn) && !options.quiet)
+	require_one_way(&choice_settings);
+	conn = choose_tables(&choice, database, &choice_settings, TRIM_RELKINDS);
+	if (check_extension(conn, database) && !settings.quiet)
 		monitor = conn;
 	list_tables(conn, &choice);
 	run_command(conn, "COMMIT");
-	if (!options.dry_run && table_count > 0)
-		trim_tables();
+	if (!settings.dry_run && table_count > 0)
+		trim_tables(database);
 	else if (can_preview && table_count > 0)
-		preview_tables();
+		preview_tables(database);
 	session_close(conn);
 
 	for (uint32 i = 0; i < table_count; i++)
 		counts[tables[i].status]++;
 	complete = counts[TRIM_STOPPED] + counts[TRIM_SKIPPED] + counts[TRIM_FAILED] == 0 &&
-			   !(options.dry_run && jobs_stopping());
-	(options.json ? print_json : print_text)(counts, complete, (clock_ms() - started) / 1000);
+			   !(settings.dry_run && jobs_stopping());
+	if (settings.json)
+		print_json(&json, &databases, counts, complete, (clock_ms() - started) / 1000);
+	else
+		print_text(counts, complete, (clock_ms() - started) / 1000);
 	return complete ? EXIT_DONE : EXIT_INCOMPLETE;
 }
+
+static const OptionUse options[] = {
+	{&pattern_options, &choice_settings},
+	{&source_options, &choice_settings},
+	{&work_options, &settings},
+	{&verbosity_options, &settings},
+	{0},
+};
+
+const Command trim_command = {"trim", "give back their empty tails", &settings, options, run_trim};

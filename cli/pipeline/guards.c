@@ -6,16 +6,35 @@
  */
 #include "postgres_fe.h"
 
+#include "pipeline/guards.h"
+#include "util/session.h"
 #include "util/text.h"
-#include "report/work.h"
 
-#define OBSTACLES_SHOWN 20
+#define FIELD(name) offsetof(GuardSettings, name)
+
+static const Option consent_table[] = {
+	{"yes", NULL, set_flag, FIELD(yes), "do not show a preview and ask"},
+	{"log", "FILE", set_text, FIELD(log_file), "append a JSON line for each object as it goes"},
+	{0},
+};
+
+const OptionGroup consent_options = {"Consent and record", consent_table};
+
+static const Option guard_table[] = {
+	{"max-tables", "NUM", set_count, FIELD(max_tables), "refuse a plan with more tables"},
+	{"max-size", "SIZE", set_text, FIELD(max_size), "refuse a plan that is larger, such as 10GB"},
+	{"require-complete", NULL, set_flag, FIELD(require_complete),
+	 "refuse a plan that would skip anything"},
+	{0},
+};
+
+const OptionGroup guard_options = {"Guards", guard_table};
 
 /* Returns --max-size in bytes, as the server reads a size. */
 int64
-read_max_size(PGconn *conn)
+read_max_size(const GuardSettings *guards, PGconn *conn)
 {
-	PGresult *result = try_query(conn, "SELECT pg_size_bytes($1)", PARAMS(options.max_size));
+	PGresult *result = try_query(conn, "SELECT pg_size_bytes($1)", PARAMS(guards->max_size));
 	int64 bytes;
 
 	if (!result_ok(result))
@@ -27,37 +46,30 @@ read_max_size(PGconn *conn)
 	return bytes;
 }
 
-static void
-print_obstacles(const Work *work)
+/* Ends the program if --max-tables forbids so many.  "noun" is what they are, in the singular. */
+void
+guard_count(const GuardSettings *guards, uint32 count, const char *noun)
 {
-	for (const Task *task = work->tasks; task < work->tasks + work->count; task++)
-	{
-		char *heading = psprintf("Would stay in database \"%s\"", printable(task->database->name));
-
-		print_section(stderr, &task->plan, heading, STATUS_SKIPPED, NULL, OBSTACLES_SHOWN);
-		print_section(stderr, &task->plan, heading, STATUS_FAILED, NULL, OBSTACLES_SHOWN);
-		pg_free(heading);
-	}
+	if (guards->max_tables >= 0 && count > (uint32) guards->max_tables)
+		pg_fatal("the plan has %u %s%s, more than --max-tables=%d; nothing was changed", count,
+				 noun, PLURAL(count), guards->max_tables);
 }
 
-/* Ends the program if a guard objects. */
+/* Ends the program if --max-size forbids so much.  "max_size" is from read_max_size(). */
 void
-check_guards(const Work *work, int64 max_size)
+guard_size(const GuardSettings *guards, int64 bytes, int64 max_size)
 {
-	Totals totals = add_up(work->tasks, work->count);
-	uint32 count = totals.tables + totals.chosen_others;
-
-	if (options.max_tables >= 0 && count > (uint32) options.max_tables)
-		pg_fatal("the plan has %u %s%s, more than --max-tables=%d; nothing was changed", count,
-				 totals.chosen_others > 0 ? "object" : "table", PLURAL(count), options.max_tables);
-	if (options.max_size != NULL && totals.bytes > max_size)
+	if (guards->max_size != NULL && bytes > max_size)
 		pg_fatal("the plan holds %s, more than --max-size=%s; nothing was changed",
-				 pretty_size(totals.bytes), options.max_size);
-	if (options.require_complete && count_remaining(&totals) > 0)
-	{
-		print_obstacles(work);
+				 pretty_size(bytes), guards->max_size);
+}
+
+/* Ends the program if --require-complete forbids skipping anything, and the plan would. */
+void
+guard_completeness(const GuardSettings *guards, uint32 skipped)
+{
+	if (guards->require_complete && skipped > 0)
 		pg_fatal(
 			"%u object%s would be skipped, which --require-complete forbids; nothing was changed",
-			count_remaining(&totals), PLURAL(count_remaining(&totals)));
-	}
+			skipped, PLURAL(skipped));
 }

@@ -7,8 +7,8 @@
  */
 #include "postgres_fe.h"
 
-#include "util/session.h"
 #include "plan/plan.h"
+#include "util/session.h"
 
 enum DescriptionColumn
 {

@@ -53,7 +53,7 @@ pending_partition(const Plan *plan, const Item *parent)
 const char *
 why_no_concurrent_detach(const Plan *plan, const Item *parent)
 {
-	if (options.no_detach)
+	if (plan->settings->no_detach)
 		return "--no-detach is given";
 	if (!parent->owned)
 		return "you do not own it";
@@ -67,24 +67,25 @@ why_no_concurrent_detach(const Plan *plan, const Item *parent)
 				   : "the detach of another partition is pending";
 	if (parent->has_default)
 		return "it has a default partition";
-	return options.retry_time_ms == 0 ? "--retry-time is 0" : NULL;
+	return plan->settings->retry_time_ms == 0 ? "--retry-time is 0" : NULL;
 }
 
 /* Stops the partitions that must be detached and may not be, and notes the parents of the others. */
 void
-plan_detaches(Plan *plan)
+plan_detaches(Plan *plan, PGconn *conn)
 {
 	foreach_item(item, plan)
 	{
 		const Item *key = &plan->items[item->referenced_by];
 		const Item *parent = partition_parent(plan, item);
 
-		if (!needs_detach(item) || (!options.no_detach && parent->owned))
+		if (!needs_detach(item) || (!plan->settings->no_detach && parent->owned))
 			continue;
-		item_stop(
-			plan, item, options.no_detach ? REASON_DEPENDENT : REASON_PERMISSION, 0,
-			psprintf("foreign key %s refers to it, so it must be detached first, and %s", key->name,
-					 options.no_detach ? "--no-detach forbids that" : "you do not own its parent"));
+		item_stop(plan, item, plan->settings->no_detach ? REASON_DEPENDENT : REASON_PERMISSION, 0,
+				  psprintf("foreign key %s refers to it, so it must be detached first, and %s",
+						   key->name,
+						   plan->settings->no_detach ? "--no-detach forbids that"
+													 : "you do not own its parent"));
 	}
 	foreach_item(item, plan)
 	{

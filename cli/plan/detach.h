@@ -7,7 +7,7 @@
 
 #include "plan/item.h"
 
-extern void plan_detaches(Plan *plan);
+extern void plan_detaches(Plan *plan, PGconn *conn);
 extern Item *partition_parent(const Plan *plan, const Item *item);
 extern Item *detach_root(const Plan *plan, Item *item);
 extern Item *pending_partition(const Plan *plan, const Item *parent);

@@ -14,8 +14,8 @@
 #include "common/hashfn.h"
 
 #include "cli.h"
-#include "util/session.h"
 #include "plan/graph.h"
+#include "util/session.h"
 
 #define MAX_NODES (1 << 29)
 

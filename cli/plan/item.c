@@ -48,9 +48,9 @@ append_item(Plan *plan, NodeId node, Role role)
 
 /* Makes a plan with nothing in it. */
 void
-plan_init(Plan *plan)
+plan_init(Plan *plan, const Choice *choice, const PlanSettings *settings)
 {
-	*plan = (Plan){0};
+	*plan = (Plan){.database = choice->database, .choice = choice, .settings = settings};
 	append_item(plan, 0, ROLE_BYSTANDER);
 	GROW_ARRAY(plan->links, plan->link_count, plan->link_capacity);
 	plan->links[plan->link_count++] = (Link){0};

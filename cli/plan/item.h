@@ -1,12 +1,14 @@
 /*
  * item.h
- *		What "drop" means to remove from one database, in which order, and what
- *		became of it.  docs/internals.md explains the words.
+ *		What a command means to remove from one database, in which order, and what
+ *		became of it.  cli/README.md explains the words.
  */
 #ifndef ITEM_H
 #define ITEM_H
 
+#include "choose/choose.h"
 #include "plan/graph.h"
+#include "plan/settings.h"
 
 /* Positions in the arrays of a Plan.  Position 0 is unused and means "none". */
 typedef uint32 ItemId;
@@ -122,8 +124,20 @@ typedef struct Group
 	uint32 locks;
 } Group;
 
+/* Under --cascade, "target" would take item "taken" along. */
+typedef struct Cascade
+{
+	ItemId target;
+	ItemId taken;
+} Cascade;
+
 typedef struct Plan
 {
+	Database *database;
+	const Choice *choice;
+	const PlanSettings *settings;
+	void *action_data; /* the action's own, from its review on */
+
 	Graph graph;
 	Item *items;
 	uint32 item_count;
@@ -131,6 +145,9 @@ typedef struct Plan
 	Link *links;
 	uint32 link_count;
 	uint32 link_capacity;
+	Cascade *cascades;
+	uint32 cascade_count;
+	uint32 cascade_capacity;
 	Group *groups;
 	uint32 group_count;
 	Vector members;
@@ -210,7 +227,7 @@ node_item(const Plan *plan, NodeId node)
 	return node != 0 && item->node == node ? item : NULL;
 }
 
-extern void plan_init(Plan *plan);
+extern void plan_init(Plan *plan, const Choice *choice, const PlanSettings *settings);
 extern ItemId item_add(Plan *plan, NodeId node, Role role);
 extern void item_add_part(Plan *plan, NodeId node);
 extern void item_link(Plan *plan, ItemId before, ItemId after, LinkKind kind);

@@ -10,8 +10,8 @@
 
 #include "catalog/pg_class_d.h"
 
-#include "util/session.h"
 #include "plan/plan.h"
+#include "util/session.h"
 
 #define SIZES_PER_QUERY 500
 
@@ -70,8 +70,10 @@ void
 measure_items(Plan *plan, bool exactly)
 {
 	/* A preview must not cancel autovacuum, as session_limit_lock_waits() would allow. */
-	char *limit = psprintf("SET lock_timeout = %d",
-						   exactly ? Max(options.retry_time_ms, options.lock_timeout_ms) : 100);
+	char *limit =
+		psprintf("SET lock_timeout = %d", exactly ? Max(plan->settings->retry_time_ms,
+														plan->database->settings->lock_timeout_ms)
+												  : 100);
 	Vector items = {0};
 
 	foreach_item(item, plan)
@@ -82,7 +84,7 @@ measure_items(Plan *plan, bool exactly)
 	for (uint32 start = 0; start < items.count; start += SIZES_PER_CONNECTION)
 	{
 		uint32 end = Min(start + SIZES_PER_CONNECTION, items.count);
-		PGconn *conn = session_open();
+		PGconn *conn = session_open(plan->database);
 
 		run_command(conn, limit);
 		for (uint32 i = start; i < end; i += SIZES_PER_QUERY)

@@ -12,8 +12,8 @@
  */
 #include "postgres_fe.h"
 
-#include "util/session.h"
 #include "plan/plan.h"
+#include "util/session.h"
 
 /*
  * Larger transactions gain nothing, keep tables locked for longer and fill the
@@ -169,7 +169,7 @@ read_lock_budget(Plan *plan, PGconn *conn)
 
 	/* The table can outgrow its size, so "full" does not mean that nothing fits. */
 	plan->free_locks = Max(size - field_int(result, 0, 1), size / 4);
-	plan->batch_locks = Min(plan->free_locks / 2 / options.jobs, MAX_BATCH_LOCKS);
+	plan->batch_locks = Min(plan->free_locks / 2 / plan->database->settings->jobs, MAX_BATCH_LOCKS);
 	PQclear(result);
 }
 

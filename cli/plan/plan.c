@@ -14,16 +14,16 @@
 #include "catalog/pg_constraint_d.h"
 #include "catalog/pg_trigger_d.h"
 
-#include "util/walk.h"
 #include "plan/detach.h"
 #include "plan/plan.h"
+#include "util/walk.h"
 
-/* An item that the walk from a target has met. */
+/* An obstacle that the walk from a target has met. */
 typedef struct Finding
 {
 	ItemId target;
 	ItemId met;
-	Reason obstacle; /* or REASON_NONE, if CASCADE would take it */
+	Reason obstacle;
 } Finding;
 
 /* Findings are acted on only when all links are known, and all items have names. */
@@ -40,20 +40,25 @@ typedef struct Survey
 } Survey;
 
 static void
-add_finding(Survey *survey, NodeId node, Reason obstacle)
+add_cascade(Survey *survey, NodeId node)
 {
-	GROW_ARRAY(survey->findings, survey->finding_count, survey->finding_capacity);
-	survey->findings[survey->finding_count++] =
-		(Finding){survey->target, item_add(survey->plan, node, ROLE_BYSTANDER), obstacle};
+	Plan *plan = survey->plan;
+
+	GROW_ARRAY(plan->cascades, plan->cascade_count, plan->cascade_capacity);
+	plan->cascades[plan->cascade_count++] =
+		(Cascade){survey->target, item_add(plan, node, ROLE_BYSTANDER)};
 }
 
 /* Keeps the first obstacle of each target. */
 static void
 add_obstacle(Survey *survey, NodeId node, Reason reason)
 {
-	if (!survey->obstructed)
-		add_finding(survey, node, reason);
+	if (survey->obstructed)
+		return;
 	survey->obstructed = true;
+	GROW_ARRAY(survey->findings, survey->finding_count, survey->finding_capacity);
+	survey->findings[survey->finding_count++] =
+		(Finding){survey->target, item_add(survey->plan, node, ROLE_BYSTANDER), reason};
 }
 
 /* Returns true, having noted the obstacle, if the node is protected. */
@@ -88,7 +93,7 @@ follow(Survey *survey, NodeId node, EdgeKind kind)
 	}
 	else if (meet_protector(survey, node))
 		return;
-	else if (!options.cascade)
+	else if (!plan->settings->cascade)
 		add_obstacle(survey, node_whole(survey->graph, node), REASON_DEPENDENT);
 	else
 	{
@@ -134,7 +139,7 @@ note_cascaded(Survey *survey)
 		if (node_is_relation(survey->graph, id)
 				? !survey->graph->nodes[enclosing_relation(survey->graph, id)].internal
 				: !walk_has_seen(&survey->walk, node->owner))
-			add_finding(survey, id, REASON_NONE);
+			add_cascade(survey, id);
 	}
 }
 
@@ -200,35 +205,33 @@ stop_obstructed(const Survey *survey)
 		const Finding *finding = &survey->findings[i];
 		bool is_clone = finding->obstacle == REASON_REQUIRED && finding->met == finding->target;
 
-		if (finding->obstacle != REASON_NONE)
-			item_stop(survey->plan, &survey->plan->items[finding->target], finding->obstacle,
-					  finding->met,
-					  is_clone ? "is a partition of an index, and goes only with that" : NULL);
+		item_stop(survey->plan, &survey->plan->items[finding->target], finding->obstacle,
+				  finding->met,
+				  is_clone ? "is a partition of an index, and goes only with that" : NULL);
 	}
 }
 
 /* Only a target that is really going takes anything along. */
 static void
-mark_cascaded(const Survey *survey)
+mark_cascaded(Plan *plan)
 {
-	Item *items = survey->plan->items;
-
-	for (uint32 i = 0; i < survey->finding_count; i++)
-		if (items[survey->findings[i].target].status == STATUS_PLANNED)
-			items[survey->findings[i].met].role = ROLE_CASCADED;
+	for (uint32 i = 0; i < plan->cascade_count; i++)
+		if (plan->items[plan->cascades[i].target].status == STATUS_PLANNED)
+			plan->items[plan->cascades[i].taken].role = ROLE_CASCADED;
 }
 
-/* Call in the transaction that made the choice. */
+/* Makes the plan for a choice, in the transaction that made that.  "review" may be NULL. */
 void
-plan_build(Plan *plan, PGconn *conn, const Choice *choice)
+plan_build(Plan *plan, PGconn *conn, const Choice *choice, const PlanSettings *settings,
+		   PlanReview review)
 {
 	const Vector none = {0};
 	Survey survey = {.plan = plan, .graph = &plan->graph};
 
-	plan_init(plan);
-	if (choice->tables.count == 0 && (!options.drop_schema || choice->schemas.count == 0))
+	plan_init(plan, choice, settings);
+	if (choice->tables.count == 0 && (!choice->settings->drop_schema || choice->schemas.count == 0))
 		return;
-	graph_load(&plan->graph, conn, options.drop_schema ? &choice->schemas : &none);
+	graph_load(&plan->graph, conn, choice->settings->drop_schema ? &choice->schemas : &none);
 	add_targets(plan, choice);
 
 	survey.walk = walk_create(plan->graph.node_count);
@@ -239,8 +242,10 @@ plan_build(Plan *plan, PGconn *conn, const Choice *choice)
 
 	describe_items(plan, conn);
 	stop_obstructed(&survey);
-	plan_detaches(plan);
+	if (review != NULL)
+		review(plan, conn);
+	plan_detaches(plan, conn);
 	plan_order(plan, conn);
-	mark_cascaded(&survey);
+	mark_cascaded(plan);
 	pg_free(survey.findings);
 }

@@ -8,8 +8,15 @@
 #include "choose/choose.h"
 #include "plan/item.h"
 
+/*
+ * Sees a plan whose items have their names, in the snapshot of the choice, and may keep
+ * targets with item_stop().  No item is ROLE_CASCADED yet: Plan.cascades lists them.
+ */
+typedef void (*PlanReview)(Plan *plan, PGconn *conn);
+
 /* plan.c, which calls the next three files in turn */
-extern void plan_build(Plan *plan, PGconn *conn, const Choice *choice);
+extern void plan_build(Plan *plan, PGconn *conn, const Choice *choice, const PlanSettings *settings,
+					   PlanReview review);
 
 /* targets.c */
 extern void add_targets(Plan *plan, const Choice *choice);

@@ -48,7 +48,8 @@ add_descendants(Plan *plan)
 		{
 			ItemId child;
 
-			if (edge->kind != EDGE_PARTITION && (edge->kind != EDGE_CHILD || !options.cascade))
+			if (edge->kind != EDGE_PARTITION &&
+				(edge->kind != EDGE_CHILD || !plan->settings->cascade))
 				continue;
 			if (is_protected(&plan->graph.nodes[edge->to]))
 				continue;
@@ -229,7 +230,7 @@ add_targets(Plan *plan, const Choice *choice)
 		add_chosen(plan, choice, tier);
 
 	first_other = plan->item_count;
-	for (uint32 i = 0; i < choice->schemas.count && options.drop_schema; i++)
+	for (uint32 i = 0; i < choice->schemas.count && choice->settings->drop_schema; i++)
 		add_schema(plan, graph_add(graph, NamespaceRelationId, choice->schemas.values[i], 0));
 	adopt_parts(plan, first_other, false);
 

@@ -1,122 +1,150 @@
 /*
  * json.c
- *		Writes the report for programs to standard output.
+ *		Writes JSON: reports to standard output, and single lines to a buffer.
+ *
+ * Every string passes through json_escaped(), so the result is valid whatever a name holds.
  */
 #include "postgres_fe.h"
 
-#include "cli.h"
-#include "util/jobs.h"
 #include "report/json.h"
-#include "util/session.h"
+#include "util/jobs.h"
 #include "util/text.h"
 
 /* Raised only when a key is removed or changes its meaning. */
 #define JSON_FORMAT 1
 
-/* Containers nested deeper than this stay on one line. */
+/* In a report, containers nested deeper than this stay on one line. */
 #define JSON_INDENTED_DEPTH 2
 
-static int json_depth;
-static bool json_container_empty;
+static bool
+is_indented(const Json *json)
+{
+	return json->is_report && json->depth <= JSON_INDENTED_DEPTH;
+}
 
 static void
-json_key(const char *key)
+json_key(Json *json, const char *key)
 {
-	if (json_depth == 0)
+	if (json->depth == 0)
 		return;
-	if (!json_container_empty)
-		putchar(',');
-	if (json_depth <= JSON_INDENTED_DEPTH)
-		printf("\n%*s", json_depth * 2, "");
-	else if (!json_container_empty)
-		putchar(' ');
-	json_container_empty = false;
+	if (!json->container_empty)
+		appendPQExpBufferChar(json->text, ',');
+	if (is_indented(json))
+		appendPQExpBuffer(json->text, "\n%*s", json->depth * 2, "");
+	else if (!json->container_empty)
+		appendPQExpBufferChar(json->text, ' ');
+	json->container_empty = false;
 	if (key != NULL)
-		printf("\"%s\": ", json_escaped(key));
+		appendPQExpBuffer(json->text, "\"%s\": ", json_escaped(key));
 }
 
-/* Opens the outermost object with the keys that all commands have. */
+/* Begins an object on one line, at the end of "text". */
 void
-json_begin_report(const char *command)
+json_begin_line(Json *json, PQExpBuffer text)
 {
-	json_open(NULL, '{');
-	json_count("format", JSON_FORMAT);
-	json_string("command", command);
-	json_string("database", session_database());
+	*json = (Json){.text = text};
+	json_open(json, NULL, '{');
 }
 
-/* The same for the commands that work through a choice of tables. */
+/* Begins a report with the keys that all commands have.  "database" is NULL with --all. */
 void
-json_begin_run_report(const char *command, bool complete, double seconds)
+json_begin_report(Json *json, const char *command, const char *database)
 {
-	json_begin_report(command);
-	json_bool("dry_run", options.dry_run);
-	json_string("outcome", jobs_outcome(complete));
-	json_decimal("seconds", seconds);
+	*json = (Json){.text = createPQExpBuffer(), .is_report = true};
+	json_open(json, NULL, '{');
+	json_count(json, "format", JSON_FORMAT);
+	json_string(json, "command", command);
+	json_string(json, "database", database);
 }
 
+/* The same for the commands that work through a choice of objects. */
 void
-json_counts(const char *const *keys, const uint32 *counts, size_t length)
+json_begin_run_report(Json *json, const char *command, const DatabaseList *databases, bool complete,
+					  double seconds)
 {
-	json_open("counts", '{');
+	json_begin_report(json, command, databases_only_name(databases));
+	json_bool(json, "dry_run", databases->settings->dry_run);
+	json_string(json, "outcome", jobs_outcome(complete));
+	json_decimal(json, "seconds", seconds);
+}
+
+/* Writes the object "counts". */
+void
+json_counts(Json *json, const char *const *keys, const uint32 *counts, size_t length)
+{
+	json_open(json, "counts", '{');
 	for (size_t i = 0; i < length; i++)
-		json_count(keys[i], counts[i]);
-	json_close('}');
+		json_count(json, keys[i], counts[i]);
+	json_close(json, '}');
 }
 
+/* Begins an object or an array. */
 void
-json_open(const char *key, char bracket)
+json_open(Json *json, const char *key, char bracket)
 {
-	json_key(key);
-	putchar(bracket);
-	json_depth++;
-	json_container_empty = true;
+	json_key(json, key);
+	appendPQExpBufferChar(json->text, bracket);
+	json->depth++;
+	json->container_empty = true;
 }
 
+/* Ends an object or an array, and with the outermost one the document. */
 void
-json_close(char bracket)
+json_close(Json *json, char bracket)
 {
-	if (json_depth-- <= JSON_INDENTED_DEPTH && !json_container_empty)
-		printf("\n%*s", json_depth * 2, "");
-	putchar(bracket);
-	json_container_empty = false;
-	if (json_depth == 0)
-		putchar('\n');
+	if (is_indented(json) && !json->container_empty)
+		appendPQExpBuffer(json->text, "\n%*s", (json->depth - 1) * 2, "");
+	appendPQExpBufferChar(json->text, bracket);
+	json->container_empty = false;
+	if (--json->depth == 0)
+		appendPQExpBufferChar(json->text, '\n');
+	if (PQExpBufferBroken(json->text))
+		pg_fatal("out of memory");
+	if (!json->is_report)
+		return;
+	fputs(json->text->data, stdout);
+	resetPQExpBuffer(json->text);
+	if (json->depth == 0)
+		destroyPQExpBuffer(json->text);
 }
 
+/* Writes a value that is JSON already. */
 void
-json_literal(const char *key, const char *value)
+json_literal(Json *json, const char *key, const char *value)
 {
-	json_key(key);
-	fputs(value != NULL ? value : "null", stdout);
+	json_key(json, key);
+	appendPQExpBufferStr(json->text, value != NULL ? value : "null");
 }
 
+/* Writes any bytes as a string. */
 void
-json_string(const char *key, const char *value)
+json_string(Json *json, const char *key, const char *value)
 {
-	json_literal(key, value != NULL ? "" : NULL);
+	json_literal(json, key, value != NULL ? "" : NULL);
 	if (value != NULL)
-		printf("\"%s\"", json_escaped(value));
+		appendPQExpBuffer(json->text, "\"%s\"", json_escaped(value));
 }
 
+/* Writes true or false. */
 void
-json_bool(const char *key, bool value)
+json_bool(Json *json, const char *key, bool value)
 {
-	json_literal(key, value ? "true" : "false");
+	json_literal(json, key, value ? "true" : "false");
 }
 
-/* A negative count means unknown. */
+/* Writes a whole number, or null for a negative one, which means unknown. */
 void
-json_count(const char *key, int64 value)
+json_count(Json *json, const char *key, int64 value)
 {
-	json_literal(key, value >= 0 ? "" : NULL);
+	json_literal(json, key, value >= 0 ? "" : NULL);
 	if (value >= 0)
-		printf(INT64_FORMAT, value);
+		appendPQExpBuffer(json->text, INT64_FORMAT, value);
 }
 
+/* Writes a number with three decimals. */
 void
-json_decimal(const char *key, double value)
+json_decimal(Json *json, const char *key, double value)
 {
-	json_key(key);
-	printf("%.3f", value);
+	json_key(json, key);
+	appendPQExpBuffer(json->text, "%.3f", value);
 }

@@ -6,9 +6,9 @@
 
 #include "catalog/pg_class_d.h"
 
-#include "util/text.h"
-#include "report/work.h"
 #include "plan/detach.h"
+#include "report/work.h"
+#include "util/text.h"
 
 /* The words are part of the JSON format. */
 static const struct

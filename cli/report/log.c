@@ -11,56 +11,67 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cli.h"
-#include "util/progress.h"
-#include "util/session.h"
-#include "util/text.h"
+#include "report/json.h"
 #include "report/log.h"
+#include "util/progress.h"
 
+static const char *file_name;
 static int file = -1;
 static PQExpBufferData lines;
 static bool failed;
 
-/* Call before anything is changed. */
+/* Opens the log, or ends the program.  Call before anything is changed. */
 void
-record_open(const char *path)
+log_open(const char *path)
 {
 	file = open(path, O_WRONLY | O_APPEND | O_CREAT, 0666);
 	if (file < 0)
 		pg_fatal("could not open log file \"%s\": %m", path);
+	file_name = path;
 	initPQExpBuffer(&lines);
+}
+
+/* Adds a line, for log_flush() to write. */
+void
+log_entry(const LogEntry *entry)
+{
+	time_t now = time(NULL);
+	char stamp[32];
+	struct tm fields;
+	Json json;
+
+	if (file < 0)
+		return;
+	strftime(stamp, sizeof(stamp), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &fields));
+	json_begin_line(&json, &lines);
+	json_string(&json, "time", stamp);
+	json_string(&json, "database", entry->database);
+	json_string(&json, "type", entry->type);
+	json_string(&json, "name", entry->name);
+	json_count(&json, "oid", entry->oid);
+	json_string(&json, "origin", entry->origin);
+	json_string(&json, "status", entry->status);
+	json_count(&json, "bytes", entry->bytes);
+	json_close(&json, '}');
 }
 
 /* Adds the lines for an item and its chosen parts. */
 void
-record_item(const Plan *plan, const Item *item, const char *status)
+log_item(const Plan *plan, const Item *item, const char *status)
 {
-	char stamp[32];
-	struct tm fields;
-	time_t now;
-
-	if (file < 0)
-		return;
-	now = time(NULL);
-	strftime(stamp, sizeof(stamp), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &fields));
 	for (; item != plan->items; item = &plan->items[item->next_part])
-	{
-		appendPQExpBuffer(
-			&lines,
-			"{\"time\": \"%s\", \"database\": \"%s\", \"type\": \"%s\", \"name\": \"%s\", \"oid\": %u,"
-			" \"origin\": \"%s\", \"status\": \"%s\", \"bytes\": ",
-			stamp, json_escaped(session_database()), item->type, json_escaped(item->name),
-			item_oid(plan, item), item_origin(item), status);
-		if (item->bytes >= 0)
-			appendPQExpBuffer(&lines, INT64_FORMAT "}\n", item->bytes);
-		else
-			appendPQExpBufferStr(&lines, "null}\n");
-	}
+		log_entry(&(LogEntry){.database = plan->database->name,
+							  .type = item->type,
+							  .name = item->name,
+							  .oid = item_oid(plan, item),
+							  .origin = item_origin(item),
+							  .status = status,
+							  .bytes = item->bytes});
 }
 
-/* Returns false, having said why, if the record can no longer be kept. */
+/* Returns false, having said why, if the log can no longer be kept. */
 bool
-record_flush(void)
+log_flush(void)
 {
 	if (file < 0)
 		return true;
@@ -73,7 +84,7 @@ record_flush(void)
 		int saved_errno = errno;
 
 		progress_clear();
-		pg_log_error("stopping: could not write to log file \"%s\": %s", options.log_file,
+		pg_log_error("stopping: could not write to log file \"%s\": %s", file_name,
 					 strerror(saved_errno));
 		failed = true;
 	}
@@ -81,8 +92,9 @@ record_flush(void)
 	return !failed;
 }
 
+/* Has every line been written? */
 bool
-record_is_whole(void)
+log_is_whole(void)
 {
 	return !failed;
 }

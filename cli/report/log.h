@@ -7,9 +7,23 @@
 
 #include "plan/item.h"
 
-extern void record_open(const char *path);
-extern void record_item(const Plan *plan, const Item *item, const char *status);
-extern bool record_flush(void);
-extern bool record_is_whole(void);
+/* One line.  The fields are those of the format. */
+typedef struct LogEntry
+{
+	const char *database;
+	const char *type;
+	const char *name;
+	Oid oid;
+	const char *origin;
+	const char *status;
+	int64 bytes; /* -1 if not measured */
+} LogEntry;
+
+/* Without log_open(), the others do nothing, and succeed. */
+extern void log_open(const char *path);
+extern void log_entry(const LogEntry *entry);
+extern void log_item(const Plan *plan, const Item *item, const char *status);
+extern bool log_flush(void);
+extern bool log_is_whole(void);
 
 #endif /* LOG_H */

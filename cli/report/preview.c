@@ -1,6 +1,6 @@
 /*
  * preview.c
- *		Shows what "drop" is about to do, so that a mistake stands out.
+ *		Shows what a command is about to do, so that a mistake stands out.
  *
  * Only the chosen tables are ever cut down to a sample, and that holds the
  * largest.  What goes because of --cascade is always listed in full, since the
@@ -12,10 +12,12 @@
 #include "fe_utils/print.h"
 #include "mb/pg_wchar.h"
 
+#include "plan/detach.h"
+#include "report/work.h"
 #include "util/text.h"
 #include "util/warnings.h"
-#include "report/work.h"
-#include "plan/detach.h"
+
+#define OBSTACLES_SHOWN 20
 
 /* The length of the schema in a relation's quoted name. */
 static int
@@ -124,7 +126,7 @@ print_schemas(FILE *out, const Plan *plan)
 
 /* Says for each parent that stays how its partitions will leave it. */
 static void
-print_detaches(FILE *out, const Plan *plan, uint32 limit)
+print_detaches(FILE *out, const Wording *words, const Plan *plan, uint32 limit)
 {
 	ItemId *keys = pg_malloc0(plan->item_count * sizeof(ItemId));
 	uint32 parents = 0;
@@ -136,15 +138,15 @@ print_detaches(FILE *out, const Plan *plan, uint32 limit)
 		if (root != NULL && needs_detach(item))
 			keys[item_id(plan, partition_parent(plan, root))] = item->referenced_by;
 		if (is_planned_target(item) && item->detach_pending)
-			fprintf(out, "The detach of %s is pending; it is dropped all the same.\n",
-					printable(item->name));
+			fprintf(out, "The detach of %s is pending; it is %s all the same.\n",
+					printable(item->name), words->done);
 	}
 	foreach_item(parent, plan)
 	{
 		ItemId key = keys[item_id(plan, parent)];
 		const char *why_not;
 
-		if (!parent->loses_partitions || options.no_detach || parents++ >= limit)
+		if (!parent->loses_partitions || plan->settings->no_detach || parents++ >= limit)
 			continue;
 		why_not = why_no_concurrent_detach(plan, parent);
 		if (key != 0)
@@ -156,9 +158,8 @@ print_detaches(FILE *out, const Plan *plan, uint32 limit)
 				"Partitions of %s cannot be detached concurrently, because %s; short locks are used.\n",
 				printable(parent->name), why_not);
 		else if (key == 0)
-			fprintf(out,
-					"If %s is busy, its partitions are detached concurrently and then dropped.\n",
-					printable(parent->name));
+			fprintf(out, "If %s is busy, its partitions are detached concurrently and then %s.\n",
+					printable(parent->name), words->done);
 	}
 	if (parents > limit)
 		fprintf(out, "... and the like for %u more partitioned tables.\n", parents - limit);
@@ -166,21 +167,22 @@ print_detaches(FILE *out, const Plan *plan, uint32 limit)
 }
 
 static void
-print_large_groups(FILE *out, const Plan *plan)
+print_large_groups(FILE *out, const Wording *words, const Plan *plan)
 {
 	for (GroupId group = 1; group < plan->group_count; group++)
 		if (plan->groups[group].locks > plan->free_locks)
 			fprintf(
 				out,
-				"Dropping %s takes %u locks, and the server is sure to have room for only %u; it is tried once, alone.\n",
-				printable(member_of(plan, group, 0)->name), plan->groups[group].locks,
-				plan->free_locks);
+				"%s %s takes %u locks, and the server is sure to have room for only %u; it is tried once, alone.\n",
+				capitalized(words->ongoing), printable(member_of(plan, group, 0)->name),
+				plan->groups[group].locks, plan->free_locks);
 }
 
 static void
-print_task(FILE *out, const Task *task, uint32 limit)
+print_task(FILE *out, const Wording *words, const Task *task, uint32 limit)
 {
 	const Plan *plan = &task->plan;
+	char *failed = psprintf("Cannot be %s", words->done);
 
 	for (SimpleStringListCell *note = task->choice.notes.head; note != NULL; note = note->next)
 		fprintf(out, "%s\n", printable(note->val));
@@ -190,14 +192,15 @@ print_task(FILE *out, const Task *task, uint32 limit)
 	print_section(out, plan, "Because of --drop-schema", STATUS_PLANNED, "schema", limit);
 	print_section(out, plan, "Because of --cascade", STATUS_PLANNED, "cascade", ALL_ITEMS);
 	print_section(out, plan, "To be skipped", STATUS_SKIPPED, NULL, limit);
-	print_section(out, plan, "Cannot be dropped", STATUS_FAILED, NULL, limit);
-	print_detaches(out, plan, limit);
-	print_large_groups(out, plan);
+	print_section(out, plan, failed, STATUS_FAILED, NULL, limit);
+	print_detaches(out, words, plan, limit);
+	print_large_groups(out, words, plan);
+	pg_free(failed);
 }
 
-/* "limit" is the size of a sample. */
+/* Prints the plans.  "lead" goes before the verb of the total, and "limit" is the size of a sample. */
 void
-print_preview(FILE *out, const Work *work, const char *verb, uint32 limit)
+print_preview(FILE *out, const Work *work, const char *lead, uint32 limit)
 {
 	const Database *server = work->tasks[0].database;
 	Totals totals = add_up(work->tasks, work->count);
@@ -207,16 +210,17 @@ print_preview(FILE *out, const Work *work, const char *verb, uint32 limit)
 	{
 		if (!is_worth_showing(work, task))
 			continue;
-		if (options.all)
+		if (work->settings->all)
 			fprintf(out, "%sDatabase \"%s\":\n", databases++ > 0 ? "\n" : "",
 					printable(task->database->name));
-		print_task(out, task, limit);
+		print_task(out, work->words, task, limit);
 	}
 	fflush(out);
 	warnings_release();
 
-	print_amount(out, verb, &totals, true);
-	if (options.all)
+	fprintf(out, "%s ", lead);
+	print_amount(out, work->words->verb, &totals, true);
+	if (work->settings->all)
 		fprintf(out, " in %d database%s", databases, PLURAL(databases));
 	else
 		fprintf(out, " in database \"%s\"", printable(server->name));
@@ -224,4 +228,18 @@ print_preview(FILE *out, const Work *work, const char *verb, uint32 limit)
 	if (count_remaining(&totals) > 0)
 		fprintf(out, "; %u would stay", count_remaining(&totals));
 	fputs(".\n", out);
+}
+
+/* Lists on standard error what the plans would skip. */
+void
+print_obstacles(const Work *work)
+{
+	for (const Task *task = work->tasks; task < work->tasks + work->count; task++)
+	{
+		char *heading = psprintf("Would stay in database \"%s\"", printable(task->database->name));
+
+		print_section(stderr, &task->plan, heading, STATUS_SKIPPED, NULL, OBSTACLES_SHOWN);
+		print_section(stderr, &task->plan, heading, STATUS_FAILED, NULL, OBSTACLES_SHOWN);
+		pg_free(heading);
+	}
 }

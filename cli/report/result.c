@@ -1,23 +1,29 @@
 /*
  * result.c
- *		Prints the result of "drop".
+ *		Prints the result of a run.
  *
  * --quiet hides only what the user asked for and got.  What a cascade took, and
  * what stays, are always listed in full.
  */
 #include "postgres_fe.h"
 
-#include "util/jobs.h"
-#include "report/json.h"
-#include "util/text.h"
-#include "report/work.h"
 #include "plan/detach.h"
+#include "report/json.h"
+#include "report/work.h"
+#include "util/jobs.h"
+#include "util/text.h"
 
-/* Part of the JSON format. */
-static const char *const statuses[STATUS_COUNT] = {
-	[STATUS_PLANNED] = "planned", [STATUS_DROPPED] = "dropped", [STATUS_ABSENT] = "absent",
-	[STATUS_SPARED] = "spared",	  [STATUS_SKIPPED] = "skipped", [STATUS_FAILED] = "failed",
-};
+/* The word for a status, which is part of the JSON format. */
+static const char *
+status_word(const Work *work, Status status)
+{
+	static const char *const words[STATUS_COUNT] = {
+		[STATUS_PLANNED] = "planned", [STATUS_ABSENT] = "absent", [STATUS_SPARED] = "spared",
+		[STATUS_SKIPPED] = "skipped", [STATUS_FAILED] = "failed",
+	};
+
+	return status == STATUS_DROPPED ? work->words->done : words[status];
+}
 
 static bool
 has_cascaded(const Plan *plan)
@@ -35,16 +41,18 @@ static void
 print_task(const Work *work, const Task *task, double seconds)
 {
 	Totals totals = add_up(task, 1);
+	char *heading;
 
-	if (options.quiet && count_remaining(&totals) == 0 && !has_cascaded(&task->plan))
+	if (work->settings->quiet && count_remaining(&totals) == 0 && !has_cascaded(&task->plan))
 		return;
-	print_section(stdout, &task->plan, "Dropped because of --cascade", STATUS_DROPPED, "cascade",
-				  ALL_ITEMS);
+	heading = psprintf("%s because of --cascade", capitalized(work->words->done));
+	print_section(stdout, &task->plan, heading, STATUS_DROPPED, "cascade", ALL_ITEMS);
+	pg_free(heading);
 	print_section(stdout, &task->plan, "Skipped", STATUS_SKIPPED, NULL, ALL_ITEMS);
 	print_section(stdout, &task->plan, "Failed", STATUS_FAILED, NULL, ALL_ITEMS);
-	print_amount(stdout, "Dropped", &totals, work->measured);
+	print_amount(stdout, capitalized(work->words->done), &totals, work->measured);
 	printf(" in database \"%s\"", printable(task->database->name));
-	if (!options.all)
+	if (!work->settings->all)
 		printf(" in %.1f s", seconds);
 	printf("; %u skipped, %u failed", totals.by_status[STATUS_SKIPPED],
 		   totals.by_status[STATUS_FAILED]);
@@ -56,17 +64,20 @@ print_task(const Work *work, const Task *task, double seconds)
 static void
 print_summary(const Work *work, const Totals *totals, double seconds)
 {
+	const ChoiceSettings *choice = work->tasks[0].choice.settings;
+
 	for (const Task *task = work->tasks; task < work->tasks + work->count; task++)
 		if (is_worth_showing(work, task))
 			print_task(work, task, seconds);
-	if (options.all && !options.quiet)
+	if (work->settings->all && !work->settings->quiet)
 	{
-		print_amount(stdout, "In all, dropped", totals, work->measured);
+		fputs("In all, ", stdout);
+		print_amount(stdout, work->words->done, totals, work->measured);
 		printf(" in %.1f s.\n", seconds);
 	}
 	if (count_remaining(totals) > 0 && jobs_stopping())
 		printf("Stopped early. Run the command again%s to finish.\n",
-			   options.list_file != NULL && !options.if_exists ? " with --if-exists" : "");
+			   choice->list_file != NULL && !choice->if_exists ? " with --if-exists" : "");
 }
 
 /* What has been done, or is to be, to take a partition from a parent that stays. */
@@ -87,57 +98,66 @@ detach_word(const Plan *plan, Item *item)
 }
 
 static void
-print_json_objects(const Task *task)
+print_json_objects(Json *json, const Work *work, const Task *task)
 {
 	foreach_item(item, &task->plan)
 	{
 		if (item->role == ROLE_BYSTANDER)
 			continue;
-		json_open(NULL, '{');
-		json_string("type", item->type);
-		json_string("name", item->name);
-		json_count("oid", item_oid(&task->plan, item));
-		json_string("origin", item_origin(item));
-		json_string("status", statuses[item->status]);
-		json_string("reason", reason_word(item->reason));
-		json_string("detail", explain(&task->plan, item));
-		json_count("bytes", item->bytes);
-		json_string("detach", detach_word(&task->plan, item));
-		json_string("database", task->database->name);
-		json_close('}');
+		json_open(json, NULL, '{');
+		json_string(json, "type", item->type);
+		json_string(json, "name", item->name);
+		json_count(json, "oid", item_oid(&task->plan, item));
+		json_string(json, "origin", item_origin(item));
+		json_string(json, "status", status_word(work, item->status));
+		json_string(json, "reason", reason_word(item->reason));
+		json_string(json, "detail", explain(&task->plan, item));
+		json_count(json, "bytes", item->bytes);
+		json_string(json, "detach", detach_word(&task->plan, item));
+		json_string(json, "database", task->database->name);
+		json_close(json, '}');
 	}
 }
 
 static void
-print_json(const Work *work, const Totals *totals, double seconds)
+print_json(Json *json, const Work *work, const Totals *totals, double seconds)
 {
-	json_begin_run_report("drop", count_remaining(totals) == 0, seconds);
-	json_count("transactions", totals->transactions);
-	json_count("bytes", work->measured ? totals->bytes : -1);
-	json_counts(statuses, totals->by_status, STATUS_COUNT);
+	const char *statuses[STATUS_COUNT];
 
-	json_open("databases", '[');
+	for (Status status = 0; status < STATUS_COUNT; status++)
+		statuses[status] = status_word(work, status);
+	json_begin_run_report(json, work->command, &work->databases, count_remaining(totals) == 0,
+						  seconds);
+	json_count(json, "transactions", totals->transactions);
+	json_count(json, "bytes", work->measured ? totals->bytes : -1);
+	json_counts(json, statuses, totals->by_status, STATUS_COUNT);
+
+	json_open(json, "databases", '[');
 	for (int i = 0; i < work->count; i++)
-		json_string(NULL, work->tasks[i].database->name);
-	json_close(']');
-	json_open("objects", '[');
+		json_string(json, NULL, work->tasks[i].database->name);
+	json_close(json, ']');
+	json_open(json, "objects", '[');
 	for (int i = 0; i < work->count; i++)
-		print_json_objects(&work->tasks[i]);
-	json_close(']');
-	json_close('}');
+		print_json_objects(json, work, &work->tasks[i]);
+	json_close(json, ']');
 }
 
-/* Returns true if no target remains, or in a dry run if none would. */
+/* Prints the report.  Returns true if no target remains, or in a dry run if none would. */
 bool
-report_result(const Work *work, double seconds)
+report_result(const Work *work, double seconds, ReportExtra extra)
 {
 	Totals totals = add_up(work->tasks, work->count);
+	Json json;
 
-	if (options.json)
-		print_json(work, &totals, seconds);
-	else if (options.dry_run)
-		print_preview(stdout, work, "Would drop", ALL_ITEMS);
+	if (work->settings->json)
+		print_json(&json, work, &totals, seconds);
+	else if (work->settings->dry_run)
+		print_preview(stdout, work, "Would", ALL_ITEMS);
 	else
 		print_summary(work, &totals, seconds);
+	if (extra != NULL)
+		extra(work, work->settings->json ? &json : NULL);
+	if (work->settings->json)
+		json_close(&json, '}');
 	return count_remaining(&totals) == 0;
 }

@@ -1,13 +1,14 @@
 /*
  * work.h
- *		The parts of the "drop" command.
+ *		The plans of a command, and the reports on them.
  */
 #ifndef WORK_H
 #define WORK_H
 
 #include "choose/choose.h"
-#include "util/session.h"
 #include "plan/item.h"
+#include "report/json.h"
+#include "report/wording.h"
 
 /* The work in one database. */
 typedef struct Task
@@ -20,7 +21,11 @@ typedef struct Task
 /* All of the command's work.  There are several tasks only with --all. */
 typedef struct Work
 {
-	Task *tasks;
+	const char *command;
+	const Wording *words;
+	const Settings *settings;
+	DatabaseList databases;
+	Task *tasks; /* one for each of them */
 	int count;
 	bool measured; /* items have their sizes */
 } Work;
@@ -34,6 +39,9 @@ typedef struct Totals
 	int64 bytes;		  /* of tables and others */
 	uint32 transactions;
 } Totals;
+
+/* Adds a command's own part to the report: keys if "json" is not NULL, or else lines. */
+typedef void (*ReportExtra)(const Work *work, Json *json);
 
 static inline uint32
 count_remaining(const Totals *totals)
@@ -51,15 +59,12 @@ extern void print_section(FILE *out, const Plan *plan, const char *heading, Stat
 						  const char *origin, uint32 limit);
 extern void print_amount(FILE *out, const char *verb, const Totals *totals, bool with_size);
 
-/* guards.c */
-extern int64 read_max_size(PGconn *conn);
-extern void check_guards(const Work *work, int64 max_size);
-
 /* preview.c */
-extern void print_preview(FILE *out, const Work *work, const char *verb, uint32 limit);
+extern void print_obstacles(const Work *work);
+extern void print_preview(FILE *out, const Work *work, const char *lead, uint32 limit);
 
-/* report.c */
-extern bool report_result(const Work *work, double seconds);
+/* result.c */
+extern bool report_result(const Work *work, double seconds, ReportExtra extra);
 
 /* The "limit" of a listing that leaves nothing out. */
 #define ALL_ITEMS PG_UINT32_MAX

@@ -1,6 +1,6 @@
 /*
  * batch.c
- *		Drops one batch in one transaction: lock, verify, drop, verify, commit.
+ *		Runs one batch in one transaction: lock, verify, act, check, commit.
  *
  * The application queues behind every lock that we hold or wait for.  So we
  * wait only at the start, for the tables that others are likely to be using,
@@ -12,11 +12,11 @@
  */
 #include "postgres_fe.h"
 
+#include "plan/detach.h"
+#include "run/action.h"
 #include "util/clock.h"
 #include "util/jobs.h"
 #include "util/session.h"
-#include "plan/detach.h"
-#include "run/run.h"
 
 /* The longest that we queue for a parent when a concurrent detach can do without. */
 #define PARENT_WAIT_MS 100
@@ -56,9 +56,9 @@ list_locks(const Batch *batch, TableLock *locks)
 		if (lock.item == NULL || !lock.item->lockable || batch->claims[i].upgrade)
 			continue;
 		if (lock.item->loses_partitions && why_no_concurrent_detach(batch->plan, lock.item) == NULL)
-			lock.wait_ms = Min(options.lock_timeout_ms, PARENT_WAIT_MS);
+			lock.wait_ms = Min(batch->run->settings->lock_timeout_ms, PARENT_WAIT_MS);
 		else if (batch->waits || !batch_deletes(batch, node))
-			lock.wait_ms = options.lock_timeout_ms;
+			lock.wait_ms = batch->run->settings->lock_timeout_ms;
 		while ((node = enclosing_relation(graph, node)) != 0)
 			lock.depth++;
 		locks[count++] = lock;
@@ -74,7 +74,7 @@ lock_tables(Batch *batch, double *first_granted)
 {
 	TableLock *locks = pg_malloc(batch->claim_count * sizeof(TableLock));
 	uint32 count = list_locks(batch, locks);
-	double deadline = clock_ms() + options.lock_timeout_ms;
+	double deadline = clock_ms() + batch->run->settings->lock_timeout_ms;
 	PGresult *error = NULL;
 	PQExpBufferData sql;
 	uint32 i = 0;
@@ -88,7 +88,7 @@ lock_tables(Batch *batch, double *first_granted)
 						  "SET LOCAL lock_timeout = %d; LOCK TABLE ONLY %s; "
 						  "SET LOCAL lock_timeout = %d",
 						  Max(Min(left_ms, locks[i].wait_ms), 1), locks[i].item->name,
-						  options.lock_timeout_ms);
+						  batch->run->settings->lock_timeout_ms);
 		error = try_command(batch->conn, sql.data);
 		if (result_is_lock_failure(error))
 			vector_push(&batch->busy, locks[i].item->node);
@@ -108,17 +108,24 @@ lock_tables(Batch *batch, double *first_granted)
 	return error;
 }
 
-/* Sets Batch.stale instead if another job has meanwhile found a reason to keep a target. */
+/*
+ * Does all between the locks and the commit, or stops at the first sign of trouble.
+ * Sets Batch.stale if another job has meanwhile found a reason to keep a target.
+ */
 static PGresult *
-run_script(Batch *batch, void (*write_script)(const Batch *batch, PQExpBuffer sql))
+act(Batch *batch)
 {
-	PGresult *error = NULL;
+	const Action *action = batch->run->action;
+	PGresult *error = verify_names(batch);
+	ResultList results = {0};
 	PQExpBufferData script;
 	uint32 planned = 0;
 
+	if (error != NULL || batch->stale)
+		return error;
 	initPQExpBuffer(&script);
 	jobs_lock();
-	write_script(batch, &script);
+	action->write(batch, &script);
 	for (uint32 i = 0; i < batch->groups.count; i++)
 	{
 		foreach_member(item, batch->plan, batch->groups.values[i])
@@ -127,37 +134,13 @@ run_script(Batch *batch, void (*write_script)(const Batch *batch, PQExpBuffer sq
 	jobs_unlock();
 
 	batch->stale = planned != batch->targets;
-	if (!batch->stale && script.len > 0)
-	{
-		/* Our names are qualified, but those in the user's event triggers may not be. */
-		char *sql = psprintf("SET LOCAL search_path TO DEFAULT; %s SET LOCAL search_path = ''",
-							 script.data);
-
-		error = try_command(batch->conn, sql);
-		pg_free(sql);
-	}
+	if (!batch->stale)
+		error = try_script(batch->conn, script.data, &results);
+	if (!batch->stale && error == NULL)
+		error = action->check(batch, results.items, (int) results.count);
+	vector_sort_unique(&batch->deleted);
+	results_free(&results);
 	termPQExpBuffer(&script);
-	return error;
-}
-
-/* Does all between the locks and the commit, or stops at the first sign of trouble. */
-static PGresult *
-drop_and_verify(Batch *batch)
-{
-	Vector constraints = {0};
-	Vector triggers = {0};
-	PGresult *error = verify_names(batch);
-
-	if (error == NULL && !batch->stale)
-		error = run_script(batch, script_detaches);
-	if (error == NULL && !batch->stale)
-		error = list_detach_products(batch, &constraints, &triggers);
-	if (error == NULL && !batch->stale)
-		error = run_script(batch, script_drops);
-	if (error == NULL && !batch->stale)
-		error = verify_deletions(batch, &constraints, &triggers);
-	vector_free(&constraints);
-	vector_free(&triggers);
 	return error;
 }
 
@@ -256,7 +239,7 @@ batch_conclude(Batch *batch, PGresult *error)
 	else if (OidIsValid(batch->unplanned.oid))
 		outcome = explain_unplanned(batch);
 	else
-		batch->message = pg_strdup("changed while it was being dropped");
+		batch->message = psprintf("changed while it was being %s", batch->run->action->words.done);
 	PQclear(error);
 	return outcome;
 }
@@ -268,10 +251,12 @@ batch_run(Batch *batch)
 	PGresult *error = try_command(batch->conn, "BEGIN");
 	bool sound;
 
+	if (error == NULL && batch->run->action->prepare != NULL)
+		error = batch->run->action->prepare(batch);
 	if (error == NULL)
 		error = lock_tables(batch, &first_granted);
 	if (error == NULL)
-		error = drop_and_verify(batch);
+		error = act(batch);
 	sound = error == NULL && !batch->stale && !OidIsValid(batch->unplanned.oid) &&
 			all_targets_deleted(batch);
 	if (sound)

@@ -14,11 +14,11 @@
 #include "catalog/pg_class_d.h"
 
 #include "choose/leftover.h"
+#include "plan/detach.h"
+#include "run/run.h"
 #include "util/clock.h"
 #include "util/jobs.h"
 #include "util/session.h"
-#include "plan/detach.h"
-#include "run/run.h"
 
 /* How far the statement got.  The queries below return these numbers. */
 typedef enum Progress
@@ -65,7 +65,7 @@ prepare(const Step *step)
 
 	/* The mark locks the partition, and so comes before the checks. */
 	if (error == NULL && !step->is_index)
-		error = leftover_mark(batch->conn, step->oid, true);
+		error = leftover_mark(batch->conn, batch->plan->choice, step->oid, true);
 	if (error == NULL)
 		error = verify_names(batch);
 	if (error == NULL && !batch->stale && !step->was_pending)
@@ -98,7 +98,7 @@ record_progress(const Step *step, Progress progress, const PGresult *error)
 	if (progress == NOT_BEGUN && !step->is_index)
 	{
 		PQclear(try_command(batch->conn, "BEGIN"));
-		PQclear(leftover_mark(batch->conn, step->oid, false));
+		PQclear(leftover_mark(batch->conn, batch->plan->choice, step->oid, false));
 		PQclear(try_command(batch->conn, "COMMIT"));
 	}
 

@@ -1,12 +1,11 @@
 /*
  * drop.c
- *		Writes the statements of a batch.  Every name in them is qualified, and
- *		was quoted by the server.
+ *		The action that drops.  Every name in its statements is qualified, and was
+ *		quoted by the server.
  */
 #include "postgres_fe.h"
 
-#include "plan/detach.h"
-#include "run/run.h"
+#include "run/action.h"
 
 /* The server's work on a DROP grows with the square of the objects in it. */
 #define NAMES_PER_DROP 16
@@ -95,30 +94,27 @@ script_group(Script *script, const Batch *batch, GroupId group)
 		end_statement(script);
 }
 
-void
-script_drops(const Batch *batch, PQExpBuffer sql)
+static void
+write_drops(const Batch *batch, PQExpBuffer sql)
 {
 	Script script = {.sql = sql};
 
+	appendPQExpBufferStr(sql, SQL_USER_PATH);
+	script_detaches(batch, sql);
+	appendPQExpBufferStr(sql, SQL_EMPTY_PATH);
+	script_detach_products(batch, sql);
+
+	appendPQExpBufferStr(sql, SQL_USER_PATH);
 	for (uint32 i = 0; i < batch->groups.count; i++)
 		script_group(&script, batch, batch->groups.values[i]);
 	end_statement(&script);
+	appendPQExpBufferStr(sql, SQL_EMPTY_PATH);
+	script_deletions(batch, sql);
 }
 
-/* Detaches the partitions that a foreign key refers to.  Those below one leave with it. */
-void
-script_detaches(const Batch *batch, PQExpBuffer sql)
-{
-	for (uint32 i = 0; i < batch->groups.count; i++)
-	{
-		foreach_member(item, batch->plan, batch->groups.values[i])
-		{
-			const Item *parent = partition_parent(batch->plan, item);
-
-			if (item->status == STATUS_PLANNED && needs_detach(item) &&
-				!(is_planned_target(parent) && parent->group == item->group))
-				appendPQExpBuffer(sql, "ALTER TABLE %s DETACH PARTITION %s;", parent->name,
-								  item->name);
-		}
-	}
-}
+const Action drop_action = {
+	.words = {"drop", "dropping", "dropped", "Drop them? This cannot be undone."},
+	.drops_indexes = true,
+	.write = write_drops,
+	.check = check_deletions,
+};

@@ -8,13 +8,13 @@
  */
 #include "postgres_fe.h"
 
+#include "plan/detach.h"
+#include "report/log.h"
+#include "run/action.h"
 #include "util/clock.h"
 #include "util/jobs.h"
 #include "util/progress.h"
 #include "util/text.h"
-#include "plan/detach.h"
-#include "report/log.h"
-#include "run/run.h"
 
 /* A detach that is done within this time had nobody to wait for. */
 #define IDLE_DETACH_MS 100
@@ -45,7 +45,8 @@ static void
 pace_intrusion(const Batch *batch)
 {
 	Run *run = batch->run;
-	double fitting = (double) batch->targets * options.lock_timeout_ms / Max(batch->held_ms, 1);
+	double fitting =
+		(double) batch->targets * batch->run->settings->lock_timeout_ms / Max(batch->held_ms, 1);
 
 	run->intrusive_limit = (uint32) Max(Min(fitting * 0.75, run->intrusive_limit * 2.0), 1);
 	run->intrusive_limit = Min(run->intrusive_limit, batch->plan->batch_locks + 1);
@@ -74,14 +75,15 @@ record_deletions(const Batch *batch)
 		Item *item = node_item(batch->plan, batch->deleted.values[i]);
 
 		if (item != NULL && item->role != ROLE_BYSTANDER)
-			record_item(batch->plan, item, batch->in_doubt ? "in_doubt" : "dropped");
+			log_item(batch->plan, item,
+					 batch->in_doubt ? "in_doubt" : batch->run->action->words.done);
 		if (batch->in_doubt)
 			continue;
 		batch->plan->graph.nodes[batch->deleted.values[i]].gone = true;
 		if (item != NULL)
 			item_settle(batch->plan, item, STATUS_DROPPED);
 	}
-	if (!record_flush())
+	if (!log_flush())
 		jobs_stop();
 }
 
@@ -141,7 +143,7 @@ note_busy_bystander(const Batch *batch, const Item *table)
 		bystander->contended = false;
 		return;
 	}
-	if (why_not != NULL && bystander->busy_round == 0 && !options.quiet)
+	if (why_not != NULL && bystander->busy_round == 0 && !batch->run->settings->quiet)
 	{
 		progress_clear();
 		pg_log_info("table %s is busy; using short locks, not a concurrent detach, because %s",
@@ -257,7 +259,7 @@ finish_batch(Batch *batch, Outcome outcome)
 {
 	Run *run = batch->run;
 
-	if (options.verbose)
+	if (batch->run->settings->verbose)
 		print_batch(batch, outcome);
 	for (uint32 i = 0; i < batch->groups.count; i++)
 	{
@@ -266,7 +268,8 @@ finish_batch(Batch *batch, Outcome outcome)
 		run->groups[group].phase = outcome == OUTCOME_COMMITTED ? PHASE_DONE : PHASE_WAITING;
 		if (batch->in_doubt)
 			stop_group(batch->plan, group, REASON_CONNECTION_LOST, 0,
-					   "the connection was lost during COMMIT, so it may have been dropped");
+					   psprintf("the connection was lost during COMMIT, so it may have been %s",
+								run->action->words.done));
 	}
 	if (outcome != OUTCOME_COMMITTED)
 		run->first_waiting = Min(run->first_waiting, batch->groups.values[0]);

@@ -1,13 +1,15 @@
 /*
  * run.h
- *		Carrying out a plan.  docs/internals.md explains the words.
+ *		Carrying out a plan.  cli/README.md explains the words.
  */
 #ifndef RUN_H
 #define RUN_H
 
 #include "cli.h"
-#include "util/walk.h"
 #include "plan/item.h"
+#include "util/walk.h"
+
+typedef struct Action Action;
 
 typedef enum Phase
 {
@@ -50,6 +52,8 @@ typedef struct Hold
 typedef struct Run
 {
 	Plan *plan;
+	const Action *action;
+	const Settings *settings;
 	GroupState *groups;
 	Bystander *bystanders; /* for each item */
 	Hold *holds;		   /* for each node */
@@ -69,6 +73,9 @@ typedef struct Run
 } Run;
 
 #define FIRST_PAUSE_MS 200
+
+/* The catalog and the OID of what a row of pg_locks is about. */
+#define SQL_LOCKED_OBJECT " coalesce(classid, 'pg_class'::regclass), coalesce(objid, relation) "
 
 typedef struct Claim
 {
@@ -138,8 +145,11 @@ batch_deletes(const Batch *batch, NodeId node)
 	return batch->run->holds[node].job == batch->job && !batch->run->holds[node].surviving;
 }
 
+/* options.c; it fills a PlanSettings */
+extern const OptionGroup run_options;
+
 /* schedule.c */
-extern void run_plan(Plan *plan);
+extern void run_plan(Plan *plan, const Action *action);
 
 /* outcome.c; call with the jobs' mutex held */
 extern void finish_batch(Batch *batch, Outcome outcome);
@@ -150,10 +160,6 @@ extern void settle_remaining(const Run *run);
 extern bool claim_group(Batch *batch, GroupId group);
 extern bool claim_for_detach(Batch *batch, const Item *partition);
 extern void release_claims(Batch *batch, uint32 keep);
-
-/* script.c; the same */
-extern void script_detaches(const Batch *batch, PQExpBuffer sql);
-extern void script_drops(const Batch *batch, PQExpBuffer sql);
 
 /* batch.c; call this and all below without the mutex */
 extern Outcome batch_run(Batch *batch);
@@ -168,8 +174,7 @@ extern PGresult *run_watched(Batch *batch, const char *sql, bool *yielded);
 /* verify.c */
 extern PGresult *verify_names(Batch *batch);
 extern PGresult *verify_dependents(Batch *batch, Oid table);
-extern PGresult *list_detach_products(const Batch *batch, Vector *constraints, Vector *triggers);
-extern PGresult *verify_deletions(Batch *batch, const Vector *constraints, const Vector *triggers);
+extern void note_unplanned(Batch *batch, Address object);
 extern void find_busy_nodes(Batch *batch);
 
 #endif /* RUN_H */

@@ -12,11 +12,11 @@
 
 #include "catalog/pg_class_d.h"
 
+#include "plan/detach.h"
+#include "run/action.h"
 #include "util/clock.h"
 #include "util/jobs.h"
 #include "util/progress.h"
-#include "plan/detach.h"
-#include "run/run.h"
 
 /* How many groups that cannot go yet a job passes before it stops looking. */
 #define LOOKAHEAD 1000
@@ -33,9 +33,6 @@ typedef enum Fit
 	FIT_FULL /* in another batch */
 } Fit;
 
-/* For the two functions that run_jobs() calls. */
-static Run *current_run;
-
 static uint32
 count_planned(const Plan *plan, GroupId group)
 {
@@ -49,7 +46,7 @@ count_planned(const Plan *plan, GroupId group)
 static bool
 retry_time_is_up(const Run *run)
 {
-	return clock_ms() - run->last_success >= options.retry_time_ms;
+	return clock_ms() - run->last_success >= run->plan->settings->retry_time_ms;
 }
 
 /* What a group waits for must be gone, or earlier in the same batch. */
@@ -114,7 +111,8 @@ find_concurrent_step(const Run *run, GroupId group)
 			return partition;
 
 		/* The server allows neither a partitioned index nor CASCADE. */
-		if (item->relkind == RELKIND_INDEX && !item->cascades && plan->groups[group].count == 1 &&
+		if (run->action->drops_indexes && item->relkind == RELKIND_INDEX && !item->cascades &&
+			plan->groups[group].count == 1 &&
 			!node_home(plan, enclosing_relation(&plan->graph, item->node))->no_concurrency)
 			return item;
 	}
@@ -154,7 +152,7 @@ overfills(const Batch *batch, const GroupState *state, uint32 targets, bool intr
 {
 	return state->waits || batch->locks > batch->plan->batch_locks ||
 		   (state->limit != 0 && batch->groups.count >= state->limit) ||
-		   batch->targets + targets > (uint32) options.batch_size ||
+		   batch->targets + targets > (uint32) batch->plan->settings->batch_size ||
 		   (intrusive && batch->targets + targets > batch->run->intrusive_limit);
 }
 
@@ -296,7 +294,8 @@ end_round(Run *run)
 	/* Leave time for the round itself. */
 	run->round_starts =
 		clock_ms() +
-		Min(run->pause_ms, (run->last_success + options.retry_time_ms - clock_ms()) / 2 + POLL_MS);
+		Min(run->pause_ms,
+			(run->last_success + run->plan->settings->retry_time_ms - clock_ms()) / 2 + POLL_MS);
 	run->pause_ms = Min(run->pause_ms * 2, LONGEST_PAUSE_MS);
 }
 
@@ -329,9 +328,9 @@ next_batch(Batch *batch)
 }
 
 static void
-drop_job(PGconn *conn, int number)
+run_job(PGconn *conn, int number, void *context)
 {
-	Run *run = current_run;
+	Run *run = context;
 	Batch batch = {.run = run, .plan = run->plan, .conn = conn, .job = number};
 
 	jobs_lock();
@@ -360,9 +359,9 @@ drop_job(PGconn *conn, int number)
 }
 
 static void
-show_progress(void)
+show_progress(void *context)
 {
-	const Run *run = current_run;
+	const Run *run = context;
 
 	jobs_lock();
 	progress_show(run->total_targets - run->plan->targets_left,
@@ -370,11 +369,13 @@ show_progress(void)
 	jobs_unlock();
 }
 
-/* Drops what it can, in the database that sessions now go to, and settles every item. */
+/* Applies an action to all the targets that it can, and settles every item. */
 void
-run_plan(Plan *plan)
+run_plan(Plan *plan, const Action *action)
 {
 	Run run = {.plan = plan,
+			   .action = action,
+			   .settings = plan->database->settings,
 			   .groups = pg_malloc0(plan->group_count * sizeof(GroupState)),
 			   .bystanders = pg_malloc0(plan->item_count * sizeof(Bystander)),
 			   .holds = pg_malloc0(plan->graph.node_count * sizeof(Hold)),
@@ -394,11 +395,10 @@ run_plan(Plan *plan)
 	}
 	if (!jobs_stopping())
 	{
-		current_run = &run;
-		progress_start("dropping", run.total_targets);
-		run_jobs((int) Min((uint32) options.jobs, run.total_targets), drop_job, show_progress);
+		progress_start(action->words.ongoing, run.total_targets, run.settings->quiet);
+		run_jobs(plan->database, (int) Min((uint32) run.settings->jobs, run.total_targets), run_job,
+				 show_progress, &run);
 		progress_finish(run.total_targets - plan->targets_left, "");
-		current_run = NULL;
 	}
 	settle_remaining(&run);
 

@@ -1,31 +1,23 @@
 /*
  * verify.c
- *		Compares a batch with the database, before its DROP and after it.
+ *		Compares a batch with the database, before anything is done to it.
  *
  * DROP takes names, and a name can come to mean another object.  So once the
  * tables are locked we check that each still has the name and the parents that
  * the preview saw.
- *
- * That cannot cover everything that a DROP reaches.  But the server takes an
- * exclusive lock on each object that it deletes (AcquireDeletionLock()), so
- * before committing we read our own locks.  If they show a deletion that the
- * batch had not claimed, the transaction is rolled back.
  *
  * The functions here return the server's error, or NULL.
  */
 #include "postgres_fe.h"
 
 #include "catalog/pg_class_d.h"
-#include "catalog/pg_constraint_d.h"
-#include "catalog/pg_trigger_d.h"
 #include "fe_utils/string_utils.h"
 
-#include "util/jobs.h"
-#include "util/session.h"
 #include "plan/detach.h"
 #include "run/run.h"
+#include "util/jobs.h"
+#include "util/session.h"
 
-#define SQL_LOCKED_OBJECT " coalesce(classid, 'pg_class'::regclass), coalesce(objid, relation) "
 #define SQL_PARENTS_OF_PLANNED SQL_PARENTS("planned.oid")
 
 /* Returns the items that differ from the plan. */
@@ -54,35 +46,6 @@ static const char dependents_sql[] =
 	" WHEN 'pg_trigger'::regclass THEN (SELECT tgisinternal FROM pg_trigger WHERE oid = d.oid)"
 	" WHEN 'pg_constraint'::regclass THEN (SELECT conparentid <> 0 FROM pg_constraint WHERE oid = d.oid)"
 	" ELSE false END";
-
-/* The constraints of the tables in $1, and the triggers that enforce them. */
-static const char constraints_sql[] =
-	"SELECT tableoid, oid FROM pg_constraint WHERE conrelid = ANY ($1::oid[]) "
-	"UNION ALL SELECT t.tableoid, t.oid FROM pg_constraint c JOIN pg_trigger t ON tgconstraint = c.oid"
-	" WHERE conrelid = ANY ($1::oid[]) AND tgisinternal";
-
-/* Our exclusive locks, and a row that is not granted for anyone who waits for a table. */
-static const char own_locks_sql[] =
-	"SELECT" SQL_LOCKED_OBJECT
-	", granted FROM pg_locks WHERE (locktype = 'relation' AND NOT granted)"
-	" OR (pid = pg_backend_pid() AND mode = 'AccessExclusiveLock' AND locktype IN ('relation', 'object'))";
-
-/* For each relation in $1: column 0 if it is gone, else the columns that we have dropped. */
-static const char losses_sql[] =
-	"SELECT oid, 0 FROM unnest($1::oid[]) AS locked (oid)"
-	" WHERE NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = locked.oid) "
-	"UNION ALL SELECT attrelid, attnum FROM pg_attribute"
-	" WHERE attrelid = ANY ($1::oid[]) AND attisdropped AND xmin = pg_current_xact_id()::xid";
-
-static PGresult *
-query_oids(const Batch *batch, const char *sql, const Vector *oids)
-{
-	char *literal = vector_literal(oids);
-	PGresult *result = try_query(batch->conn, sql, PARAMS(literal));
-
-	pg_free(literal);
-	return result;
-}
 
 /* Deals with an item that is not as the preview saw it. */
 static void
@@ -217,8 +180,8 @@ verify_names(Batch *batch)
 	return NULL;
 }
 
-/* As an example for the user, a table is better than its index, and is older. */
-static void
+/* Sets Batch.unplanned.  As an example for the user, a table is better than its index, and is older. */
+void
 note_unplanned(Batch *batch, Address object)
 {
 	if (batch->unplanned.catalog != RelationRelationId ||
@@ -249,133 +212,6 @@ verify_dependents(Batch *batch, Oid table)
 	}
 	PQclear(result);
 	return NULL;
-}
-
-/*
- * A detach gives a partition constraints and triggers in place of those that it
- * had through its parent.  No preview could know them, so we list them, sorted.
- */
-PGresult *
-list_detach_products(const Batch *batch, Vector *constraints, Vector *triggers)
-{
-	Vector tables = {0};
-	PGresult *result;
-
-	jobs_lock();
-	for (uint32 i = 0; i < batch->groups.count; i++)
-	{
-		foreach_member(item, batch->plan, batch->groups.values[i])
-		{
-			if (item->altered || item->referenced_by != 0)
-				vector_push(&tables, item_oid(batch->plan, item));
-		}
-	}
-	jobs_unlock();
-	if (tables.count == 0)
-		return NULL;
-
-	result = query_oids(batch, constraints_sql, &tables);
-	vector_free(&tables);
-	if (!result_ok(result))
-		return result;
-	for (int row = 0; row < PQntuples(result); row++)
-		vector_push(field_int(result, row, 0) == ConstraintRelationId ? constraints : triggers,
-					field_int(result, row, 1));
-	vector_sort_unique(constraints);
-	vector_sort_unique(triggers);
-	PQclear(result);
-	return NULL;
-}
-
-/* Records a deletion, if the batch was entitled to it. */
-static bool
-accept_deletion(Batch *batch, Address object)
-{
-	NodeId node = graph_find(&batch->plan->graph, object.catalog, object.oid, object.column);
-	const Item *item;
-	bool claimed;
-
-	jobs_lock();
-	item = node_item(batch->plan, node);
-	claimed = batch_deletes(batch, node) && (item == NULL || !item->stale);
-	jobs_unlock();
-	if (claimed)
-		vector_push(&batch->deleted, node);
-	return claimed;
-}
-
-/*
- * Is a locked relation one that we named, or a part of one?  Then there is no
- * need to look whether it is gone.  Larger groups may use IF EXISTS.
- */
-static bool
-is_certain_loss(const Batch *batch, Oid relation)
-{
-	const Plan *plan = batch->plan;
-	const Item *home;
-	bool certain;
-
-	jobs_lock();
-	home = node_home(plan, graph_find(&plan->graph, RelationRelationId, relation, 0));
-	certain = is_target(home) && batch_deletes(batch, home->node) && !batch->if_exists &&
-			  plan->groups[home->group].count == 1;
-	jobs_unlock();
-	return certain;
-}
-
-/* A lock on a relation need not mean that it was deleted, nor that it is whole. */
-static PGresult *
-verify_relations(Batch *batch, const Vector *relations)
-{
-	PGresult *result = query_oids(batch, losses_sql, relations);
-
-	if (!result_ok(result))
-		return result;
-	for (int row = 0; row < PQntuples(result); row++)
-	{
-		Address lost = {RelationRelationId, field_int(result, row, 0),
-						(int) field_int(result, row, 1)};
-
-		if (!accept_deletion(batch, lost))
-			note_unplanned(batch, lost);
-	}
-	PQclear(result);
-	return NULL;
-}
-
-/*
- * Fills Batch.deleted, and sets Batch.unplanned if the transaction has deleted
- * more than its claims and what list_detach_products() found.
- */
-PGresult *
-verify_deletions(Batch *batch, const Vector *constraints, const Vector *triggers)
-{
-	PGresult *result = try_query(batch->conn, own_locks_sql, NULL);
-	Vector doubtful = {0};
-
-	if (!result_ok(result))
-		return result;
-	batch->unnoticed = true;
-	for (int row = 0; row < PQntuples(result); row++)
-	{
-		Address locked = {field_int(result, row, 0), field_int(result, row, 1), 0};
-
-		if (!field_bool(result, row, 2))
-			batch->unnoticed = false;
-		else if (locked.catalog == RelationRelationId && !is_certain_loss(batch, locked.oid))
-			vector_push(&doubtful, locked.oid);
-		else if (!accept_deletion(batch, locked) &&
-				 !(locked.catalog == ConstraintRelationId &&
-				   sorted_vector_has(constraints, locked.oid)) &&
-				 !(locked.catalog == TriggerRelationId && sorted_vector_has(triggers, locked.oid)))
-			note_unplanned(batch, locked);
-	}
-	PQclear(result);
-
-	result = doubtful.count > 0 ? verify_relations(batch, &doubtful) : NULL;
-	vector_free(&doubtful);
-	vector_sort_unique(&batch->deleted);
-	return result;
 }
 
 /* After a rollback, fills Batch.busy with the claims on which others hold locks. */

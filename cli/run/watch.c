@@ -11,9 +11,9 @@
 
 #include <poll.h>
 
+#include "run/run.h"
 #include "util/session.h"
 #include "util/signals.h"
-#include "run/run.h"
 
 #define LONGEST_POLL_MS 25
 
@@ -37,7 +37,7 @@ is_in_the_way(Batch *batch)
 	bool answer;
 
 	snprintf(pid, sizeof(pid), "%d", PQbackendPID(batch->conn));
-	snprintf(limit, sizeof(limit), "%d", options.lock_timeout_ms);
+	snprintf(limit, sizeof(limit), "%d", batch->run->settings->lock_timeout_ms);
 	result = try_query(batch->watcher, in_the_way_sql, PARAMS(pid, limit));
 	answer = !result_ok(result) || PQntuples(result) > 0;
 	PQclear(result);
@@ -49,7 +49,7 @@ static bool
 watch(Batch *batch)
 {
 	struct pollfd answer = {.fd = PQsocket(batch->conn), .events = POLLIN};
-	int poll_ms = Min(options.lock_timeout_ms / 4 + 1, LONGEST_POLL_MS);
+	int poll_ms = Min(batch->run->settings->lock_timeout_ms / 4 + 1, LONGEST_POLL_MS);
 	PGcancel *cancel = PQgetCancel(batch->conn);
 	bool cancelled = false;
 
@@ -82,7 +82,7 @@ run_watched(Batch *batch, const char *sql, bool *yielded)
 
 	/* The user's event triggers expect the user's search path. */
 	snprintf(settings, sizeof(settings), "SET lock_timeout = %d; SET search_path TO DEFAULT",
-			 Max(options.retry_time_ms, options.lock_timeout_ms));
+			 Max(batch->plan->settings->retry_time_ms, batch->run->settings->lock_timeout_ms));
 	error = try_command(conn, settings);
 	if (error != NULL)
 		return error;
@@ -103,7 +103,7 @@ run_watched(Batch *batch, const char *sql, bool *yielded)
 	/* Only a cancel request can make this fail, and no more work may follow without it. */
 	snprintf(settings, sizeof(settings),
 			 "SET lock_timeout = %d; SET search_path = ''; RESET client_connection_check_interval",
-			 options.lock_timeout_ms);
+			 batch->run->settings->lock_timeout_ms);
 	while (PQstatus(conn) == CONNECTION_OK && (result = try_command(conn, settings)) != NULL)
 		PQclear(result);
 	return error;

@@ -29,6 +29,7 @@ typedef struct Job
 	PGconn *conn;
 	PGcancel *cancel;
 	JobMain main;
+	void *context;
 	bool running;
 } Job;
 
@@ -43,7 +44,7 @@ job_thread(void *argument)
 {
 	Job *job = argument;
 
-	job->main(job->conn, job->number);
+	job->main(job->conn, job->number, job->context);
 	jobs_lock();
 	job->running = false;
 	jobs_wake();
@@ -53,7 +54,7 @@ job_thread(void *argument)
 
 /* Calls "tick", without the mutex, several times a second until all jobs have ended. */
 static void
-supervise(Job *jobs, int count, void (*tick)(void))
+supervise(Job *jobs, int count, JobTick tick, void *context)
 {
 	double next_tick = 0;
 
@@ -69,7 +70,7 @@ supervise(Job *jobs, int count, void (*tick)(void))
 		if (clock_ms() < next_tick)
 			continue;
 		next_tick = clock_ms() + TICK_MS;
-		tick();
+		tick(context);
 
 		/* Repeat the request: one that arrives between two statements is lost. */
 		for (int j = i; j < count && interrupt_received(); j++)
@@ -77,8 +78,9 @@ supervise(Job *jobs, int count, void (*tick)(void))
 	}
 }
 
+/* Runs "count" jobs, each with a session of its own in "database", until all have returned. */
 void
-run_jobs(int count, JobMain job_main, void (*tick)(void))
+run_jobs(Database *database, int count, JobMain job_main, JobTick tick, void *context)
 {
 	Job jobs[MAX_JOBS];
 	int threads;
@@ -86,7 +88,8 @@ run_jobs(int count, JobMain job_main, void (*tick)(void))
 	for (int i = 0; i < count; i++)
 	{
 		/* After work in another database, a failure must still lead to a report. */
-		PGconn *conn = changes_have_begun() ? session_open_if_possible() : session_open();
+		PGconn *conn =
+			changes_have_begun() ? session_open_if_possible(database) : session_open(database);
 
 		if (conn == NULL)
 		{
@@ -96,11 +99,12 @@ run_jobs(int count, JobMain job_main, void (*tick)(void))
 			break;
 		}
 		session_require_writable(conn);
-		session_limit_lock_waits(conn);
+		session_limit_lock_waits(conn, database->settings->lock_timeout_ms);
 		jobs[i] = (Job){.number = i + 1,
 						.conn = conn,
 						.cancel = PQgetCancel(conn),
 						.main = job_main,
+						.context = context,
 						.running = true};
 	}
 
@@ -115,7 +119,7 @@ run_jobs(int count, JobMain job_main, void (*tick)(void))
 		pg_log_warning("running only %d jobs: could not create a thread: %m", threads);
 		break;
 	}
-	supervise(jobs, threads, tick);
+	supervise(jobs, threads, tick, context);
 
 	for (int i = 0; i < count; i++)
 	{

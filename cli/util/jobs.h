@@ -5,12 +5,15 @@
 #ifndef JOBS_H
 #define JOBS_H
 
-#include "libpq-fe.h"
+#include "util/session.h"
 
 /* Runs in a thread of its own.  Numbers start at 1. */
-typedef void (*JobMain)(PGconn *conn, int number);
+typedef void (*JobMain)(PGconn *conn, int number, void *context);
 
-extern void run_jobs(int count, JobMain job_main, void (*tick)(void));
+/* Runs in the main thread several times a second, without the mutex. */
+typedef void (*JobTick)(void *context);
+
+extern void run_jobs(Database *database, int count, JobMain job_main, JobTick tick, void *context);
 extern void jobs_stop(void);
 extern bool jobs_stopping(void);
 extern bool jobs_check_connection(PGconn *conn, const char *message);

@@ -19,15 +19,18 @@ static struct
 {
 	const char *verb;
 	uint32 total;
+	bool quiet;
 	bool terminal;
 	double started;
 	double last_line;
 	int drawn; /* columns that the bar now covers */
 } meter;
 
+/* Begins a meter, which shows nothing if "quiet". */
 void
-progress_start(const char *verb, uint32 total)
+progress_start(const char *verb, uint32 total, bool quiet)
 {
+	meter.quiet = quiet;
 	meter.verb = verb;
 	meter.total = total;
 	meter.terminal = isatty(STDERR_FILENO);
@@ -99,14 +102,14 @@ draw(double done, const char *note)
 void
 progress_show(double done, const char *note)
 {
-	if (!options.quiet && (meter.terminal || clock_ms() - meter.last_line >= PLAIN_INTERVAL_MS))
+	if (!meter.quiet && (meter.terminal || clock_ms() - meter.last_line >= PLAIN_INTERVAL_MS))
 		draw(done, note);
 }
 
 void
 progress_finish(double done, const char *note)
 {
-	if (options.quiet)
+	if (meter.quiet)
 		return;
 	draw(done, note);
 	if (meter.terminal)

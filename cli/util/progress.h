@@ -5,7 +5,7 @@
 #ifndef PROGRESS_H
 #define PROGRESS_H
 
-extern void progress_start(const char *verb, uint32 total);
+extern void progress_start(const char *verb, uint32 total, bool quiet);
 extern void progress_show(double done, const char *note);
 extern void progress_finish(double done, const char *note);
 extern void progress_clear(void);

@@ -15,12 +15,9 @@
 #include "cli.h"
 #include "util/session.h"
 #include "util/signals.h"
-#include "util/text.h"
+#include "util/vector.h"
 
 #define OLDEST_SERVER 150000
-
-static Database only_database;
-static Database *current = &only_database;
 
 /*
  * Undoes settings of the role or database that would get in the way.  The one
@@ -49,7 +46,7 @@ choose_encoding(PGconn *conn)
 
 /* With several hosts, or after a failover, OIDs could mean something else. */
 static bool
-is_same_database(PGconn *conn)
+is_same_database(PGconn *conn, Database *database)
 {
 	PGresult *result =
 		run_query(conn,
@@ -58,70 +55,28 @@ is_same_database(PGconn *conn)
 				  NULL);
 	bool same;
 
-	if (current->identity == NULL)
+	if (database->identity == NULL)
 	{
-		current->identity = pg_strdup(PQgetvalue(result, 0, 0));
-		current->name = pg_strdup(PQgetvalue(result, 0, 1));
-		current->host = pg_strdup(PQhost(conn));
-		current->port = pg_strdup(PQport(conn)[0] != '\0' ? PQport(conn) : DEF_PGPORT_STR);
+		database->identity = pg_strdup(PQgetvalue(result, 0, 0));
+		database->name = pg_strdup(PQgetvalue(result, 0, 1));
+		database->host = pg_strdup(PQhost(conn));
+		database->port = pg_strdup(PQport(conn)[0] != '\0' ? PQport(conn) : DEF_PGPORT_STR);
 	}
-	same = strcmp(current->identity, PQgetvalue(result, 0, 0)) == 0;
+	same = strcmp(database->identity, PQgetvalue(result, 0, 0)) == 0;
 	PQclear(result);
 	return same;
 }
 
-/* Returns every database that accepts connections, by name. */
-Database *
-session_list_databases(int *count)
-{
-	ConnParams params = options.connection;
-	Database *databases;
-	PGresult *result;
-	PGconn *conn;
-
-	params.dbname = options.maintenance_db;
-	conn = connectMaintenanceDatabase(&params, PROGRAM_NAME, false);
-
-	/* A name is sent back unconverted when we connect.  -2 marks a database half dropped. */
-	result = run_query(conn,
-					   "SET client_encoding = SQL_ASCII; SELECT datname FROM pg_database"
-					   " WHERE datallowconn AND datconnlimit <> -2 ORDER BY 1",
-					   NULL);
-	*count = PQntuples(result);
-	databases = pg_malloc0(*count * sizeof(Database));
-	for (int i = 0; i < *count; i++)
-		databases[i].requested = pg_strdup(PQgetvalue(result, i, 0));
-	PQclear(result);
-	PQfinish(conn);
-	return databases;
-}
-
-/* Has errors and warnings name the database, where there are several. */
-static void
-locate_message(const char **place, uint64 *line)
-{
-	*place = current->requested != NULL ? printable(current->requested) : NULL;
-	*line = 0;
-}
-
-/* Later sessions go to "database"; if that is NULL, to the one on the command line. */
-void
-session_use_database(Database *database)
-{
-	current = database != NULL ? database : &only_database;
-	pg_logging_set_locus_callback(locate_message);
-}
-
 static PGconn *
-open_session(bool may_fail)
+open_session(Database *database, bool may_fail)
 {
-	ConnParams params = options.connection;
+	ConnParams params = database->settings->connection;
 	PGconn *conn;
 
-	if (current->requested != NULL)
+	if (database->requested != NULL)
 	{
-		params.dbname = options.maintenance_db;
-		params.override_dbname = current->requested;
+		params.dbname = database->settings->maintenance_db;
+		params.override_dbname = database->requested;
 	}
 
 	/* An empty name leaves the choice to libpq: a service, PGDATABASE or the user's name. */
@@ -136,7 +91,7 @@ open_session(bool may_fail)
 	cancel_on_signal(conn);
 	choose_encoding(conn);
 	run_command(conn, settings_sql);
-	if (is_same_database(conn))
+	if (is_same_database(conn, database))
 		return conn;
 	if (!may_fail)
 		pg_fatal("a new connection reached a different or restarted server");
@@ -144,17 +99,18 @@ open_session(bool may_fail)
 	return NULL;
 }
 
+/* Opens a session in a database, or ends the program. */
 PGconn *
-session_open(void)
+session_open(Database *database)
 {
-	return open_session(false);
+	return open_session(database, false);
 }
 
 /* Returns NULL if the server refuses, or is not the one that earlier sessions reached. */
 PGconn *
-session_open_if_possible(void)
+session_open_if_possible(Database *database)
 {
-	return open_session(true);
+	return open_session(database, true);
 }
 
 /*
@@ -210,21 +166,15 @@ session_close(PGconn *conn)
 	PQfinish(conn);
 }
 
-const char *
-session_database(void)
-{
-	return current->name;
-}
-
 /*
  * Applies --lock-timeout.  A waiter cancels autovacuum only when its
  * deadlock_timeout expires, so bring that within the wait if we are allowed to.
  * It also makes us, not the application, the one who finds a deadlock and yields.
  */
 void
-session_limit_lock_waits(PGconn *conn)
+session_limit_lock_waits(PGconn *conn, int timeout_ms)
 {
-	char *timeout = psprintf("%d", options.lock_timeout_ms);
+	char *timeout = psprintf("%d", timeout_ms);
 
 	PQclear(run_query(conn,
 					  "SELECT set_config('lock_timeout', $1::int::text, false),"
@@ -294,6 +244,43 @@ try_command(PGconn *conn, const char *sql)
 		return result;
 	PQclear(result);
 	return NULL;
+}
+
+/*
+ * Sends statements in one message, and adds to "results" those that have rows.  The
+ * server stops at an error.  Returns that, or NULL.
+ */
+PGresult *
+try_script(PGconn *conn, const char *sql, ResultList *results)
+{
+	PGresult *error = NULL;
+	PGresult *result;
+
+	if (!PQsendQuery(conn, sql))
+		error = PQmakeEmptyPGresult(conn, PGRES_FATAL_ERROR);
+	while ((result = PQgetResult(conn)) != NULL)
+	{
+		if (PQresultStatus(result) == PGRES_TUPLES_OK)
+		{
+			GROW_ARRAY(results->items, results->count, results->capacity);
+			results->items[results->count++] = result;
+		}
+		else if (error == NULL && PQresultStatus(result) == PGRES_FATAL_ERROR)
+			error = result;
+		else
+			PQclear(result);
+	}
+	return error;
+}
+
+/* Frees what try_script() has gathered, and leaves the list empty. */
+void
+results_free(ResultList *results)
+{
+	for (uint32 i = 0; i < results->count; i++)
+		PQclear(results->items[i]);
+	pg_free(results->items);
+	*results = (ResultList){0};
 }
 
 bool

@@ -7,6 +7,8 @@
 
 #include "libpq-fe.h"
 
+#include "util/settings.h"
+
 /* The server's errcodes.h is not for clients. */
 #define SQLSTATE_DEADLOCK "40P01"
 #define SQLSTATE_DEPENDENT_OBJECTS "2BP01"
@@ -32,9 +34,19 @@
 /* Receives a result of one row. */
 typedef void (*RowCallback)(const PGresult *row, void *context);
 
-/* Where sessions go.  The first one fills in all but "requested". */
+/* The results of those statements of a script that return rows.  All zeroes is empty. */
+typedef struct ResultList
+{
+	PGresult **items;
+	uint32 count;
+	uint32 capacity;
+} ResultList;
+
+/* Where sessions go.  The first one fills in the name and what follows it. */
 typedef struct Database
 {
+	const Settings *settings;
+	int number;			   /* its position in its DatabaseList */
 	const char *requested; /* NULL for the one on the command line */
 	char *name;
 	char *host;
@@ -42,20 +54,17 @@ typedef struct Database
 	char *identity;
 } Database;
 
-extern Database *session_list_databases(int *count);
-extern void session_use_database(Database *database);
-
-extern PGconn *session_open(void);
-extern PGconn *session_open_if_possible(void);
+extern PGconn *session_open(Database *database);
+extern PGconn *session_open_if_possible(Database *database);
 extern PGconn *session_open_beside(PGconn *conn);
 extern void session_close(PGconn *conn);
-extern const char *session_database(void);
-extern void session_limit_lock_waits(PGconn *conn);
+extern void session_limit_lock_waits(PGconn *conn, int timeout_ms);
 extern void session_require_writable(PGconn *conn);
 extern void enter_user_context(PGconn *conn);
 extern void leave_user_context(PGconn *conn);
 
 /* These return the server's error as a result. */
+extern PGresult *try_script(PGconn *conn, const char *sql, ResultList *results);
 extern PGresult *try_query(PGconn *conn, const char *sql, const char *const *params);
 extern PGresult *try_command(PGconn *conn, const char *sql);
 extern bool result_ok(const PGresult *result);
@@ -70,6 +79,7 @@ extern void run_command(PGconn *conn, const char *sql);
 extern void for_each_row(PGconn *conn, const char *sql, const char *const *params,
 						 RowCallback callback, void *context);
 
+extern void results_free(ResultList *results);
 extern int64 field_int(const PGresult *result, int row, int column);
 extern bool field_bool(const PGresult *result, int row, int column);
 

@@ -17,6 +17,7 @@
 static PGcancel *_Atomic foreground_cancel;
 static atomic_bool started;
 static atomic_bool interrupted;
+static atomic_bool exit_code_guarded;
 
 void
 send_cancel(PGcancel *cancel)
@@ -85,6 +86,23 @@ void
 changes_begin(void)
 {
 	started = true;
+}
+
+static void
+correct_exit_code(void)
+{
+	if (exit_code_guarded && started)
+		_exit(EXIT_INCOMPLETE);
+}
+
+/*
+ * pg_fatal() exits with the code that says nothing was changed.  While this is on, the
+ * code is corrected once changes have begun.  Turn it off before a normal exit.
+ */
+void
+guard_exit_code(bool on)
+{
+	exit_code_guarded = on && atexit(correct_exit_code) == 0;
 }
 
 bool

@@ -11,6 +11,7 @@ extern void catch_signals(void);
 extern void cancel_on_signal(PGconn *conn);
 extern void send_cancel(PGcancel *cancel);
 extern void changes_begin(void);
+extern void guard_exit_code(bool on);
 extern bool changes_have_begun(void);
 extern bool interrupt_received(void);
 

@@ -86,6 +86,16 @@ json_escaped(const char *text)
 	return escape(text, true);
 }
 
+/* One of our own words, as the first of a sentence. */
+const char *
+capitalized(const char *word)
+{
+	PQExpBuffer buffer = next_buffer();
+
+	appendPQExpBuffer(buffer, "%c%s", pg_ascii_toupper(word[0]), word + 1);
+	return buffer->data;
+}
+
 const char *
 pretty_size(int64 bytes)
 {

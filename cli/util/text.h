@@ -10,6 +10,7 @@
 /* These return one of a few buffers that each thread reuses in turn. */
 extern const char *printable(const char *text);
 extern const char *json_escaped(const char *text);
+extern const char *capitalized(const char *word);
 extern const char *pretty_size(int64 bytes);
 
 #endif /* TEXT_H */

@@ -7,8 +7,8 @@
  */
 #include "postgres_fe.h"
 
-#include "util/vector.h"
 #include "cmd/status/advice.h"
+#include "util/vector.h"
 
 #define NEEDS_FIRST                                                                                \
 	"TRUNCATE of empty tables, in-place TRUNCATE and ON COMMIT DELETE ROWS are left to the server"

@@ -9,8 +9,8 @@
 #include "postgres_fe.h"
 
 #include "cli.h"
-#include "util/session.h"
 #include "cmd/status/findings.h"
+#include "util/session.h"
 
 /* Each column is a key of the JSON.  pg_settings hides the libraries from ordinary roles. */
 static const char server_sql[] =

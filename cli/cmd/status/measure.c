@@ -8,9 +8,9 @@
 #include "postgres_fe.h"
 
 #include "cli.h"
+#include "cmd/status/measure.h"
 #include "util/clock.h"
 #include "util/session.h"
-#include "cmd/status/measure.h"
 
 /* A temporary table would not do, since its pages are not in the shared pool. */
 typedef struct Probe

@@ -10,6 +10,7 @@
 
 typedef struct StatusReport
 {
+	const char *database;
 	const Findings *findings;
 	const AdviceList *advice;
 	const Measurement *measurement; /* NULL without --measure */

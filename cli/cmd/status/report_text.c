@@ -6,9 +6,9 @@
 
 #include "fe_utils/print.h"
 
+#include "cmd/status/report.h"
 #include "util/session.h"
 #include "util/text.h"
-#include "cmd/status/report.h"
 
 /* Below this, the pass is lost in the rest of a drop's cost. */
 #define NOTICEABLE_PASS_MS 0.5
@@ -34,7 +34,7 @@ print_library(const Findings *findings)
 }
 
 static void
-print_overview(const Findings *findings)
+print_overview(const Findings *findings, const char *database)
 {
 	const char *version = named_field(findings->server, 0, "extension_version");
 	const char *label = "Settings:";
@@ -45,7 +45,7 @@ print_overview(const Findings *findings)
 		   named_field(findings->server, 0, "shared_buffers"));
 	print_library(findings);
 	printf("Extension:  %s%s in database \"%s\"\n", version != NULL ? "version " : "not created",
-		   version != NULL ? printable(version) : "", printable(session_database()));
+		   version != NULL ? printable(version) : "", printable(database));
 
 	for (int row = 0; row < PQntuples(findings->settings); row++)
 	{
@@ -181,7 +181,7 @@ status_print_text(const StatusReport *report)
 {
 	const Findings *findings = report->findings;
 
-	print_overview(findings);
+	print_overview(findings, report->database);
 	if (findings->queue != NULL)
 		print_queue(findings);
 	if (report->saving != NULL)

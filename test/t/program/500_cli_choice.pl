@@ -18,6 +18,7 @@ sub chosen
 
 like(program('--help')->{out}, qr/Usage:.*--from-file/s, '--help');
 like(program(qw(drop --help))->{out}, qr/Usage:/, '--help after a command');
+unlike(program(qw(trim --help))->{out}, qr/--cascade/, 'shows only the options of that command');
 like(program('--version')->{out}, qr/^pg_fastdrop \d+[.]\d+/, '--version');
 
 make_tables('w', 12);
@@ -30,7 +31,7 @@ sql($node, q{
 my $all = relations('w');
 
 refuses('no command');
-refuses('must be drop, trim or status', 'vacuum');
+refuses('must be drop, .* or ', 'vacuum');
 refuses('no tables chosen', qw(drop --yes));
 refuses('no tables chosen', qw(drop --yes -T w.t1));
 refuses('no terminal', qw(drop -n w), \"y\n");

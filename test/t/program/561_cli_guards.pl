@@ -93,5 +93,9 @@ SKIP:
 
 is(program(qw(drop --dry-run -q --table nothing --lo 1s --re 1s --b 5 --no))->{exit},
 	0, 'the abbreviations that 1.0 accepted still work');
+is(program(qw(drop --dry-run -q --t nothing --e x --al --k table --max-t 9 --ma postgres)
+	)->{exit}, 1, 'an abbreviation that was ambiguous still is');
+is(program(qw(drop --dry-run -q --t nothing --e x --al --k table --max-t 9 --mai postgres)
+	)->{exit}, 0, 'the abbreviations that 1.1 accepted still work');
 
 done_testing();

@@ -1,0 +1,14 @@
+/*
+ * commands.h
+ *		The commands.  Each has a file or a folder here, with its options and its help.
+ */
+#ifndef COMMANDS_H
+#define COMMANDS_H
+
+#include "util/command.h"
+
+extern const Command drop_command;
+extern const Command trim_command;
+extern const Command status_command;
+
+#endif /* COMMANDS_H */

@@ -1,0 +1,79 @@
+/*
+ * drop.c
+ *		The "drop" command: its options, and the action that it gives the pipeline.
+ */
+#include "postgres_fe.h"
+
+#include "cmd/commands.h"
+#include "pipeline/pipeline.h"
+
+#define FIELD(name) offsetof(ChoiceSettings, name)
+
+static PipelineSettings settings = DEFAULT_PIPELINE_SETTINGS;
+
+/* Adds the kinds in a list to those that earlier --kind options gave. */
+static void
+add_kinds(const Option *option, void *field, const char *list)
+{
+	static const struct
+	{
+		const char *name;
+		const char *relkinds;
+	} kinds[] = {{"table", TABLE_RELKINDS},
+				 {"view", "v"},
+				 {"matview", "m"},
+				 {"sequence", "S"},
+				 {"index", "iI"}};
+	static char relkinds[16];
+	char *copy = pg_strdup(list);
+	char *rest = NULL;
+
+	for (const char *word = strtok_r(copy, ", ", &rest); word != NULL;
+		 word = strtok_r(NULL, ", ", &rest))
+	{
+		size_t i = 0;
+
+		while (i < lengthof(kinds) && strcmp(word, kinds[i].name) != 0)
+			i++;
+		if (i == lengthof(kinds))
+			pg_fatal("invalid kind \"%s\": --kind takes table, view, matview, sequence and index",
+					 word);
+		if (strstr(relkinds, kinds[i].relkinds) == NULL)
+			strlcat(relkinds, kinds[i].relkinds, sizeof(relkinds));
+	}
+	pg_free(copy);
+	if (relkinds[0] == '\0')
+		usage_error("--kind must not be empty");
+	*(const char **) field = relkinds;
+}
+
+static const Option kind_table[] = {
+	{"kind", "LIST", add_kinds, FIELD(relkinds),
+	 "of table (the default), view, matview, sequence, index"},
+	{"drop-schema", NULL, set_flag, FIELD(drop_schema),
+	 "also drop the schemas, with all that they hold"},
+	{0},
+};
+
+static const OptionGroup kind_options = {"Choosing other objects", kind_table};
+
+static const OptionUse options[] = {
+	{&pattern_options, &settings.choice},
+	{&source_options, &settings.choice},
+	{&partition_options, &settings.choice},
+	{&kind_options, &settings.choice},
+	PIPELINE_OPTIONS(settings),
+	{0},
+};
+
+static ExitCode
+run_drop(void)
+{
+	Pipeline pipeline = {.command = "drop", .settings = &settings, .action = &drop_action};
+
+	require_one_way(&settings.choice);
+	return pipeline_run(&pipeline);
+}
+
+const Command drop_command = {"drop", "drop the chosen tables", &settings.common, options,
+							  run_drop};

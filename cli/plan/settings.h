@@ -1,0 +1,21 @@
+/*
+ * settings.h
+ *		How a plan is made and carried out.  run/options.c has the options.
+ */
+#ifndef PLAN_SETTINGS_H
+#define PLAN_SETTINGS_H
+
+typedef struct PlanSettings
+{
+	bool cascade;
+	bool no_detach;
+	int batch_size;
+	int retry_time_ms;
+} PlanSettings;
+
+#define DEFAULT_PLAN_SETTINGS                                                                      \
+	{                                                                                              \
+		.batch_size = PG_INT32_MAX, .retry_time_ms = 10000                                         \
+	}
+
+#endif /* PLAN_SETTINGS_H */
