@@ -73,7 +73,8 @@ typedef struct Item
 	LinkId first_before;
 	LinkId first_after;
 	GroupId group;
-	uint32 locks; /* that dropping it takes */
+	uint32 locks;	  /* that dropping it takes */
+	int blocking_pid; /* for REASON_BUSY, a process that has the lock; 0 if not known */
 	uint8 role;
 	uint8 status;
 	uint8 reason;
@@ -156,6 +157,9 @@ typedef struct Plan
 	uint32 free_locks;	 /* in the server's lock table */
 	uint32 batch_locks;	 /* the share of one transaction */
 	uint32 transactions; /* committed */
+
+	/* Why even an idle parent counts as busy, or NULL; see detach.c. */
+	const char *why_always_detach;
 } Plan;
 
 /*

@@ -9,6 +9,7 @@ typedef struct PlanSettings
 {
 	bool cascade;
 	bool no_detach;
+	bool always_detach;
 	int batch_size;
 	int retry_time_ms;
 } PlanSettings;

@@ -52,12 +52,13 @@ log_entry(const LogEntry *entry)
 	json_string(&json, "origin", entry->origin);
 	json_string(&json, "status", entry->status);
 	json_count(&json, "bytes", entry->bytes);
+	json_count(&json, "xid", entry->xid != 0 ? entry->xid : -1);
 	json_close(&json, '}');
 }
 
 /* Adds the lines for an item and its chosen parts. */
 void
-log_item(const Plan *plan, const Item *item, const char *status)
+log_item(const Plan *plan, const Item *item, const char *status, int64 xid)
 {
 	for (; item != plan->items; item = &plan->items[item->next_part])
 		log_entry(&(LogEntry){.database = plan->database->name,
@@ -66,7 +67,8 @@ log_item(const Plan *plan, const Item *item, const char *status)
 							  .oid = item_oid(plan, item),
 							  .origin = item_origin(item),
 							  .status = status,
-							  .bytes = item->bytes});
+							  .bytes = item->bytes,
+							  .xid = xid});
 }
 
 /* Returns false, having said why, if the log can no longer be kept. */

@@ -17,12 +17,13 @@ typedef struct LogEntry
 	const char *origin;
 	const char *status;
 	int64 bytes; /* -1 if not measured */
+	int64 xid;	 /* of the transaction, with its epoch; 0 if not known */
 } LogEntry;
 
 /* Without log_open(), the others do nothing, and succeed. */
 extern void log_open(const char *path);
 extern void log_entry(const LogEntry *entry);
-extern void log_item(const Plan *plan, const Item *item, const char *status);
+extern void log_item(const Plan *plan, const Item *item, const char *status, int64 xid);
 extern bool log_flush(void);
 extern bool log_is_whole(void);
 

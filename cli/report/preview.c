@@ -157,6 +157,9 @@ print_detaches(FILE *out, const Wording *words, const Plan *plan, uint32 limit)
 				out,
 				"Partitions of %s cannot be detached concurrently, because %s; short locks are used.\n",
 				printable(parent->name), why_not);
+		else if (plan->why_always_detach != NULL)
+			fprintf(out, "Partitions of %s are detached concurrently and then %s, because %s.\n",
+					printable(parent->name), words->done, plan->why_always_detach);
 		else if (key == 0)
 			fprintf(out, "If %s is busy, its partitions are detached concurrently and then %s.\n",
 					printable(parent->name), words->done);

@@ -94,7 +94,9 @@ detach_word(const Plan *plan, Item *item)
 		return NULL;
 	if (needs_detach(item))
 		return "first";
-	return why_no_concurrent_detach(plan, parent) == NULL ? "if_busy" : NULL;
+	if (why_no_concurrent_detach(plan, parent) != NULL)
+		return NULL;
+	return plan->why_always_detach != NULL ? "first" : "if_busy";
 }
 
 static void
@@ -115,6 +117,7 @@ print_json_objects(Json *json, const Work *work, const Task *task)
 		json_count(json, "bytes", item->bytes);
 		json_string(json, "detach", detach_word(&task->plan, item));
 		json_string(json, "database", task->database->name);
+		json_count(json, "blocking_pid", item->blocking_pid != 0 ? item->blocking_pid : -1);
 		json_close(json, '}');
 	}
 }

@@ -76,7 +76,7 @@ record_deletions(const Batch *batch)
 
 		if (item != NULL && item->role != ROLE_BYSTANDER)
 			log_item(batch->plan, item,
-					 batch->in_doubt ? "in_doubt" : batch->run->action->words.done);
+					 batch->in_doubt ? "in_doubt" : batch->run->action->words.done, batch->xid);
 		if (batch->in_doubt)
 			continue;
 		batch->plan->graph.nodes[batch->deleted.values[i]].gone = true;

@@ -130,6 +130,7 @@ typedef struct Batch
 	Vector deleted;	   /* sorted nodes */
 	Vector busy;	   /* sorted nodes that others have locked */
 	Address unplanned; /* something that it should not have deleted, or zeroes */
+	int64 xid;		   /* with its epoch; 0 if not known */
 	double held_ms;	   /* from the first lock to the end */
 	bool unnoticed;	   /* just before its commit, nobody was waiting for a table */
 	bool stale;		   /* the plan had to be corrected, so it must not go on */

@@ -212,6 +212,7 @@ reset_batch(Batch *batch)
 	batch->unnoticed = false;
 	batch->targets = 0;
 	batch->held_ms = 0;
+	batch->xid = 0;
 	batch->commits_before = batch->run->commits;
 	batch->concurrent = NULL;
 	batch->unplanned = (Address){0};
