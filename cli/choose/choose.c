@@ -17,7 +17,8 @@
 static NameList list;
 static bool list_is_read;
 
-static char *
+/* Returns the user's search path as an SQL array.  Call in a transaction. */
+char *
 read_search_path(PGconn *conn)
 {
 	PGresult *result;

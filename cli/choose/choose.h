@@ -5,6 +5,8 @@
 #ifndef CHOOSE_H
 #define CHOOSE_H
 
+#include <ctype.h>
+
 #include "libpq-fe.h"
 
 #include "choose/options.h"
@@ -26,6 +28,10 @@ typedef struct Choice
 
 #define SQL_SYSTEM_SCHEMA "(n.nspname ~ '^pg_' OR n.nspname = 'information_schema')"
 
+/* The schemas of the trash.  The name alone decides; trash/README.md has the rest. */
+#define TRASH_PREFIX "fastdrop_trash_"
+#define SQL_TRASH_SCHEMA "(n.nspname ~ '^" TRASH_PREFIX "[0-9]')"
+
 /*
  * The start of a query for relations, with Choice.relkinds as $1.  The columns
  * are the OID, the quoted name and why it cannot be chosen, which is NULL if it
@@ -35,6 +41,7 @@ typedef struct Choice
 	"SELECT c.oid," SQL_RELATION_NAME ", CASE"                                                     \
 	" WHEN c.relpersistence = 't' THEN 'is temporary'"                                             \
 	" WHEN c.oid < 16384 OR " SQL_SYSTEM_SCHEMA " THEN 'belongs to the system catalogs'"           \
+	" WHEN " SQL_TRASH_SCHEMA " THEN 'is in the trash'"                                            \
 	" WHEN strpos($1, c.relkind::text) = 0 THEN"                                                   \
 	"  CASE WHEN $1 IN ('rpf', 'rpm') THEN 'is not a table' ELSE 'is not of a kind in --kind' END" \
 	" WHEN c.oid IN (SELECT objid FROM pg_depend WHERE refclassid = 'pg_extension'::regclass"      \
@@ -54,8 +61,22 @@ enum CandidateColumn
 	CANDIDATE_EXTRA
 };
 
+/* Is a quoted and qualified name that of something in the trash? */
+static inline bool
+is_trash_name(const char *name)
+{
+	size_t length = strlen(TRASH_PREFIX);
+
+	return strncmp(name, TRASH_PREFIX, length) == 0 && isdigit((unsigned char) name[length]);
+}
+
 extern PGconn *choose_tables(Choice *choice, Database *database, const ChoiceSettings *settings,
 							 const char *relkinds);
 extern void choose_finish(const ChoiceSettings *settings);
+
+/* For a command that matches patterns against names of its own. */
+extern char *read_search_path(PGconn *conn);
+extern void translate_pattern(const PGconn *conn, const char *pattern, PQExpBuffer schema,
+							  PQExpBuffer name);
 
 #endif /* CHOOSE_H */

@@ -62,7 +62,11 @@ leftover_mark(PGconn *conn, const Choice *choice, Oid partition, bool marked)
 		" (table %s, parent %s, query %s): %s'," SQL_IDENTITY_DIGEST ", inhparent," SQL_QUERY_DIGEST
 		","
 		"  pg_get_expr(relpartbound, 0)) END), '')" SQL_CANDIDATES_FROM
-		"JOIN pg_inherits ON inhrelid = c.oid WHERE c.oid = $2";
+		"JOIN pg_inherits ON inhrelid = c.oid WHERE c.oid = $2"
+		/* the trash knows the CHECK that a detach adds by its being younger than the mark */
+		" AND NOT ($3 AND inhdetachpending AND (regexp_match(obj_description(c.oid, 'pg_class')," SQL_MARK_PATTERN
+		"))[1:3] IS NOT DISTINCT FROM ARRAY[" SQL_IDENTITY_DIGEST
+		", inhparent::text," SQL_QUERY_DIGEST "])";
 	PGresult *error = try_command(conn, SQL_EXACT_BOUNDS);
 	PGresult *statement;
 	char oid[16];

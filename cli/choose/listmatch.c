@@ -228,11 +228,12 @@ choose_from_list(PGconn *conn, Choice *choice, const NameList *list)
 		qsort(matcher.names.readings, matcher.names.reading_count, sizeof(Reading),
 			  compare_readings);
 		find_schemas(conn, &matcher.names);
-		for_each_row(conn,
-					 SQL_CANDIDATES
-					 ", n.nspname, c.relname, n.nspname = ANY ($2::name[])" SQL_CANDIDATES_FROM
-					 "WHERE c.relpersistence <> 't' AND n.nspname <> 'pg_toast'",
-					 PARAMS(choice->relkinds, choice->search_path), match_relation, &matcher);
+		for_each_row(
+			conn,
+			SQL_CANDIDATES
+			", n.nspname, c.relname, n.nspname = ANY ($2::name[])" SQL_CANDIDATES_FROM
+			"WHERE c.relpersistence <> 't' AND n.nspname <> 'pg_toast' AND NOT" SQL_TRASH_SCHEMA,
+			PARAMS(choice->relkinds, choice->search_path), match_relation, &matcher);
 	}
 	judge_entries(choice, &matcher);
 

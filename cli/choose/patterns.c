@@ -17,7 +17,8 @@
 
 /* A further column of SQL_CANDIDATES: the kind, if that alone speaks against a relation. */
 #define SQL_OTHER_KIND                                                                             \
-	", CASE WHEN strpos($1, c.relkind::text) = 0 AND NOT " SQL_SYSTEM_SCHEMA " THEN CASE"          \
+	", CASE WHEN strpos($1, c.relkind::text) = 0 AND NOT " SQL_SYSTEM_SCHEMA                       \
+	" AND NOT " SQL_TRASH_SCHEMA " THEN CASE"                                                      \
 	" WHEN c.relkind IN ('r', 'p', 'f') THEN 'table' WHEN c.relkind IN ('i', 'I') THEN 'index'"    \
 	" WHEN c.relkind = 'v' THEN 'view' WHEN c.relkind = 'm' THEN 'matview'"                        \
 	" WHEN c.relkind = 'S' THEN 'sequence' END END"
@@ -79,8 +80,11 @@ collect_candidate(const PGresult *row, void *context)
 		simple_string_list_append(&search->other_kinds, kind);
 }
 
-/* "schema" is NULL for the pattern of a schema, and stays empty if none is given. */
-static void
+/*
+ * Turns a pattern into regular expressions, in buffers that it initializes.  "schema" is NULL
+ * for the pattern of a schema, and stays empty if none is given.
+ */
+void
 translate_pattern(const PGconn *conn, const char *pattern, PQExpBuffer schema, PQExpBuffer name)
 {
 	int quotes = 0;
@@ -107,7 +111,8 @@ match_schemas(PGconn *conn, Choice *choice, const char *pattern)
 	translate_pattern(conn, pattern, NULL, &name);
 	for_each_row(conn,
 				 "SELECT n.oid, quote_ident(n.nspname),"
-				 " CASE WHEN " SQL_SYSTEM_SCHEMA " THEN 'is a system schema' END, NULL "
+				 " CASE WHEN " SQL_SYSTEM_SCHEMA " THEN 'is a system schema'"
+				 " WHEN " SQL_TRASH_SCHEMA " THEN 'is part of the trash' END, NULL "
 				 "FROM pg_namespace n WHERE n.nspname ~ $1 COLLATE \"default\"",
 				 PARAMS(name.data), collect_candidate,
 				 resume_search("--schema", pattern, &choice->schemas));

@@ -13,15 +13,27 @@
 #include "util/session.h"
 #include "util/text.h"
 
+typedef struct Found
+{
+	Vector *tables;
+	Vector trashed;
+} Found;
+
 static void
 collect_relation(const PGresult *row, void *context)
 {
-	Choice *choice = context;
+	Found *found = context;
 
+	/* A query for idle tables finds those in the trash too. */
+	if (field_bool(row, 0, CANDIDATE_EXTRA))
+	{
+		vector_push(&found->trashed, field_int(row, 0, CANDIDATE_OID));
+		return;
+	}
 	if (!PQgetisnull(row, 0, CANDIDATE_OBJECTION))
 		pg_fatal("%s %s", printable(PQgetvalue(row, 0, CANDIDATE_NAME)),
 				 PQgetvalue(row, 0, CANDIDATE_OBJECTION));
-	vector_push(&choice->tables, field_int(row, 0, CANDIDATE_OID));
+	vector_push(found->tables, field_int(row, 0, CANDIDATE_OID));
 }
 
 static void
@@ -55,6 +67,7 @@ collect_query_result(const PGconn *conn, const PGresult *result, bool if_exists,
 void
 choose_by_query(PGconn *conn, Choice *choice)
 {
+	Found found = {.tables = &choice->tables};
 	Vector oids = {0};
 	PGresult *result;
 	char *literal;
@@ -72,12 +85,17 @@ choose_by_query(PGconn *conn, Choice *choice)
 
 	vector_sort_unique(&oids);
 	literal = vector_literal(&oids);
-	for_each_row(conn, SQL_CANDIDATES SQL_CANDIDATES_FROM "WHERE c.oid = ANY ($2::oid[])",
-				 PARAMS(choice->relkinds, literal), collect_relation, choice);
+	for_each_row(conn,
+				 SQL_CANDIDATES "," SQL_TRASH_SCHEMA SQL_CANDIDATES_FROM
+								"WHERE c.oid = ANY ($2::oid[])",
+				 PARAMS(choice->relkinds, literal), collect_relation, &found);
+	vector_sort_unique(&found.trashed);
 	vector_sort_unique(&choice->tables);
 	for (uint32 i = 0; i < oids.count && !choice->settings->if_exists; i++)
-		if (!sorted_vector_has(&choice->tables, oids.values[i]))
+		if (!sorted_vector_has(&choice->tables, oids.values[i]) &&
+			!sorted_vector_has(&found.trashed, oids.values[i]))
 			pg_fatal("--query returned %u, which is not the OID of a relation", oids.values[i]);
 	pg_free(literal);
 	vector_free(&oids);
+	vector_free(&found.trashed);
 }

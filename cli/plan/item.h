@@ -48,6 +48,7 @@ typedef enum Reason
 	REASON_EXTENSION,
 	REASON_EXCLUDED,
 	REASON_PERMISSION,
+	REASON_IRREVERSIBLE, /* it could not come back from the trash */
 	REASON_HELD,
 	REASON_BUSY,
 	REASON_RENAMED,

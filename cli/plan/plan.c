@@ -232,6 +232,8 @@ plan_build(Plan *plan, PGconn *conn, const Choice *choice, const PlanSettings *s
 	if (choice->tables.count == 0 && (!choice->settings->drop_schema || choice->schemas.count == 0))
 		return;
 	graph_load(&plan->graph, conn, choice->settings->drop_schema ? &choice->schemas : &none);
+	if (settings->amend_graph != NULL)
+		settings->amend_graph(&plan->graph, conn);
 	add_targets(plan, choice);
 
 	survey.walk = walk_create(plan->graph.node_count);

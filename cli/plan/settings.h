@@ -5,6 +5,8 @@
 #ifndef PLAN_SETTINGS_H
 #define PLAN_SETTINGS_H
 
+#include "plan/graph.h"
+
 typedef struct PlanSettings
 {
 	bool cascade;
@@ -12,6 +14,9 @@ typedef struct PlanSettings
 	bool always_detach;
 	int batch_size;
 	int retry_time_ms;
+
+	/* Optional.  Changes the graph before anything is planned on it. */
+	void (*amend_graph)(Graph *graph, PGconn *conn);
 } PlanSettings;
 
 #define DEFAULT_PLAN_SETTINGS                                                                      \

@@ -56,7 +56,9 @@ note_difference(Plan *plan, const PGresult *result, int row)
 	Reason reason = REASON_CHANGED;
 	const char *detail = "was attached, detached or given another parent after the preview";
 
-	if (PQgetisnull(result, row, NAME_PRESENT))
+	/* What another run has put in the trash is as good as dropped. */
+	if (PQgetisnull(result, row, NAME_PRESENT) ||
+		(is_trash_name(name) && !is_trash_name(item->name)))
 	{
 		plan->graph.nodes[item->node].gone = true;
 		if (field_bool(result, row, NAME_REUSED) && is_target(item))
