@@ -9,6 +9,7 @@
 
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_db_role_setting_d.h"
 #include "catalog/pg_tablespace_d.h"
 #include "utils/builtins.h"
 #include "utils/resowner.h"
@@ -110,7 +111,10 @@ run_statement(const UtilityCall *call, Statement *statement)
 	const Node *node = call->pstmt->utilityStmt;
 	bool done = false;
 
-	if (IsA(node, TruncateStmt))
+	drop_database_guard(node);
+	if (IsA(node, DropdbStmt))
+		done = drop_database_statement(call);
+	else if (IsA(node, TruncateStmt))
 		done = truncate_statement(call, statement);
 	else if (IsA(node, VacuumStmt))
 	{
@@ -185,6 +189,8 @@ object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, 
 
 	if (class_id == TableSpaceRelationId && access == OAT_DROP)
 		drop_note_tablespace(object_id);
+	if (class_id == DbRoleSettingRelationId && access == OAT_POST_ALTER)
+		drop_database_forbid_change(object_id);
 	if (class_id != RelationRelationId)
 		return;
 	if (access == OAT_POST_ALTER || access == OAT_TRUNCATE)
@@ -227,7 +233,10 @@ static void
 transaction_event(XactEvent event, void *arg)
 {
 	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+	{
 		drop_forget_tablespaces();
+		drop_database_end_transaction(event == XACT_EVENT_COMMIT);
+	}
 	vacuum_transaction_event(event);
 
 	switch (event)

@@ -34,6 +34,7 @@ static const PathInfo paths[NUM_PATHS] = {
 	[PATH_DEFERRED] = {"deferred", .needs_paths = PATH_BIT(PATH_DROP), .needs_threshold = true},
 	[PATH_AUTOVACUUM] = {"autovacuum"},
 	[PATH_EMPTY] = {"empty", .needs_first = true},
+	[PATH_DATABASE] = {"database", .needs_first = true},
 };
 
 static char *disabled_paths = NULL;
@@ -60,6 +61,8 @@ why_switched_off(FastPath path)
 		return "it needs a path that is listed in fastdrop.disabled_paths";
 	if (paths[path].needs_threshold && fastdrop_defer_threshold < 0)
 		return "fastdrop.defer_threshold is -1";
+	if (path == PATH_DATABASE && !fastdrop_defer_databases)
+		return "fastdrop.defer_databases is off";
 	return NULL;
 }
 

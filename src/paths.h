@@ -20,6 +20,7 @@ typedef enum FastPath
 	PATH_DEFERRED,
 	PATH_AUTOVACUUM,
 	PATH_EMPTY,
+	PATH_DATABASE,
 	NUM_PATHS
 } FastPath;
 

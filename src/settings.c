@@ -11,6 +11,7 @@
 
 bool fastdrop_enabled = true;
 bool fastdrop_verify = false;
+bool fastdrop_defer_databases = false;
 int fastdrop_trim_lock_time = 100;
 int fastdrop_trim_standby_lock_time = 5000;
 int fastdrop_defer_threshold = -1;
@@ -73,6 +74,10 @@ settings_define(void)
 							"Sets how much of the files of deferred drops is freed each second.",
 							"0 sets no limit.", &fastdrop_free_rate, 256 * 1024, 0, INT_MAX,
 							PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomBoolVariable("fastdrop.defer_databases",
+							 "Lets DROP DATABASE return before its checkpoint.",
+							 "A background worker then removes the files.",
+							 &fastdrop_defer_databases, false, PGC_SUSET, 0, NULL, NULL, NULL);
 	define_read_only_settings();
 	MarkGUCPrefixReserved("fastdrop");
 	preloaded = true;

@@ -9,6 +9,7 @@
 
 extern bool fastdrop_enabled;
 extern bool fastdrop_verify;
+extern bool fastdrop_defer_databases;
 extern int fastdrop_trim_lock_time;			/* milliseconds */
 extern int fastdrop_trim_standby_lock_time; /* milliseconds */
 extern int fastdrop_defer_threshold;		/* kilobytes, or -1 */

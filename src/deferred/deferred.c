@@ -7,6 +7,7 @@
 #include "access/xlog.h"
 
 #include "deferred/backlog.h"
+#include "deferred/database.h"
 #include "deferred/deferred.h"
 #include "deferred/launch.h"
 #include "deferred/queue.h"
@@ -17,6 +18,7 @@ deferred_shmem_request(void)
 	launch_shmem_request();
 	queue_shmem_request();
 	backlog_shmem_request();
+	databases_shmem_request();
 }
 
 void
@@ -25,6 +27,7 @@ deferred_shmem_init(void)
 	launch_shmem_init();
 	queue_shmem_init();
 	backlog_shmem_init();
+	databases_shmem_init();
 }
 
 void

@@ -33,6 +33,17 @@ extern bool backlog_disk_is_nearly_full(Oid tablespace);
 extern const char *queue_submit(const DiscardBatch *batch);
 extern const char *aside_move(const Dropped *dropped, bool keep_placeholder);
 
+/* For DROP DATABASE, and statements that meet a database which waits to be removed. */
+extern bool database_has_folder(Oid oid, Oid tablespace);
+extern List *database_other_tablespaces(Oid oid);
+extern int64 database_folder_bytes(Oid oid);
+extern void database_mark(Relation catalog, Oid oid);
+extern bool database_is_marked(Oid oid);
+extern const char *databases_admit(int64 bytes);
+extern void databases_submit(int64 bytes);
+extern const char *databases_drain(void);
+extern void databases_search_once(void);
+
 /* For DROP TABLESPACE. */
 extern void backlog_bar_tablespaces(void);
 extern void backlog_free_now(Oid tablespace);

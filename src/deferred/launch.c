@@ -39,6 +39,13 @@ static const BackgroundWorker descriptions[NUM_WORKERS] = {
 			.bgw_start_time = BgWorkerStart_PostmasterStart,
 			.bgw_function_name = "fastdrop_reclaimer_main",
 		},
+	[WORKER_DATABASES] =
+		{
+			.bgw_name = "pg_fastdrop database worker",
+			.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+			.bgw_start_time = BgWorkerStart_RecoveryFinished,
+			.bgw_function_name = "fastdrop_database_worker_main",
+		},
 };
 
 typedef struct RosterEntry
@@ -107,7 +114,7 @@ launch_at_startup(void)
 {
 	if (fastdrop_defer_threshold < 0 || !IsPostmasterEnvironment)
 		return;
-	for (WorkerKind kind = 0; kind < NUM_WORKERS; kind++)
+	for (WorkerKind kind = 0; kind <= WORKER_RECLAIMER; kind++)
 	{
 		BackgroundWorker worker;
 
@@ -204,6 +211,16 @@ launch_attach(WorkerKind kind)
 	if (!vacant)
 		proc_exit(0);
 	before_shmem_exit(detach, Int32GetDatum(kind));
+}
+
+/* Give up the place that launch_attach() took, before exiting for good with code 0. */
+void
+launch_retire(WorkerKind kind)
+{
+	cancel_before_shmem_exit(detach, Int32GetDatum(kind));
+	LWLockAcquire(roster->lock, LW_EXCLUSIVE);
+	roster->workers[kind] = (RosterEntry){.registered = false};
+	LWLockRelease(roster->lock);
 }
 
 /* Called wherever a worker may reload its settings or exit. */

@@ -13,6 +13,7 @@ typedef enum WorkerKind
 {
 	WORKER_DROPS,	  /* worker.c */
 	WORKER_RECLAIMER, /* reclaimer.c */
+	WORKER_DATABASES, /* database_worker.c */
 	NUM_WORKERS
 } WorkerKind;
 
@@ -36,5 +37,6 @@ extern int launch_pid(WorkerKind kind);
 extern void launch_set_signals(void);
 extern void launch_attach(WorkerKind kind);
 extern void launch_obey_signals(void);
+extern void launch_retire(WorkerKind kind);
 
 #endif /* FASTDROP_DEFERRED_LAUNCH_H */

@@ -11,6 +11,7 @@
 #include "utils/timestamp.h"
 #include "utils/tuplestore.h"
 
+#include "deferred/database.h"
 #include "deferred/queue.h"
 
 PG_FUNCTION_INFO_V1(fastdrop_get_pending);
@@ -73,14 +74,22 @@ fastdrop_get_pending(PG_FUNCTION_ARGS)
 	for (int i = 0; i < nentries; i++)
 		put_row(result, &entries[i].dropped, entries[i].bytes, i < nclaimed);
 	pfree(entries);
+	databases_put_rows(result);
 	PG_RETURN_VOID();
 }
 
 Datum
 fastdrop_drain(PG_FUNCTION_ARGS)
 {
+	const char *failure;
+
 	require_preloaded();
 	queue_wait();
 	backlog_free_now(InvalidOid);
+	failure = databases_drain();
+	if (failure != NULL)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("dropped databases are left because %s", failure),
+						errhint("DROP DATABASE removes those that fastdrop.pending lists.")));
 	PG_RETURN_VOID();
 }

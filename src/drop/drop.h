@@ -6,6 +6,7 @@
 #define FASTDROP_DROP_H
 
 #include "compat/files.h"
+#include "utility.h"
 
 /* commit.c */
 
@@ -16,6 +17,13 @@ extern int64 drop_list_length(void);
 extern void drop_start_subxact(void);
 extern void drop_forget_level(void);
 extern void drop_finish_pending(bool is_commit, bool may_have_temp_entries);
+
+/* database.c and database_guard.c */
+
+extern bool drop_database_statement(const UtilityCall *call);
+extern void drop_database_end_transaction(bool is_commit);
+extern void drop_database_guard(const Node *node);
+extern void drop_database_forbid_change(Oid oid);
 
 /* replay.c */
 

@@ -49,7 +49,7 @@ my $copy = $node->basedir . '/renamed.so';
 copy("$libdir/pg_fastdrop.so", $copy) or BAIL_OUT("could not write $copy: $!");
 restart_with("shared_preload_libraries = '$copy'");
 like(run_sql($node, 'TABLE fastdrop.stats'), qr/another copy of pg_fastdrop/, 'a second copy says so');
-is(sql($node, 'SHOW fastdrop.inactive_paths'), 'deferred', '... and the first works under any name');
+is(sql($node, 'SHOW fastdrop.inactive_paths'), 'deferred,database', '... and the first works under any name');
 
 # Behind another library, and in a database that has not created the extension.
 my $offset = restart_with(

@@ -26,7 +26,7 @@ for my $list ("pg_fastdrop, $citus", "$citus, pg_fastdrop")
 	ok($node->log_contains(qr/DETAIL: .* Citus must be that one/, $offset), 'the log says why');
 	ok(!$node->log_contains(qr/List pg_fastdrop first/, $offset), '... and gives no bad advice');
 	is(sql($node, 'SELECT loaded_first FROM fastdrop.status()'), 'f', 'we are not first');
-	is(sql($node, 'SHOW fastdrop.inactive_paths'), 'truncate,deferred,empty', 'paths that are off');
+	is(sql($node, 'SHOW fastdrop.inactive_paths'), 'truncate,deferred,empty,database', 'paths that are off');
 
 	is( run_sql(
 			$node,

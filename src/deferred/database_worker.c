@@ -1,0 +1,355 @@
+/*
+ * database_worker.c
+ *		The background worker that removes marked databases, many for one checkpoint.
+ *
+ * It does the second half of dropdb(), in that function's order.  The invariant is
+ * that it touches a database only while it holds the database's lock and has seen
+ * the mark under that lock.  Every step can be repeated, so it may fail or be
+ * stopped anywhere.
+ *
+ * It is a process apart from the worker for relations because it waits for
+ * checkpoints, which that one holds off.  It is connected to no database, which
+ * would keep that one from being copied or dropped.  So pg_database and
+ * pg_subscription are the only catalogs that it may open, and no index of theirs.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_subscription.h"
+#include "catalog/pg_tablespace_d.h"
+#include "commands/dbcommands_xlog.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "replication/slot.h"
+#include "storage/ipc.h"
+#include "storage/procarray.h"
+#include "storage/procsignal.h"
+#include "storage/sinval.h"
+#include "tcop/tcopprot.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "compat/databases.h"
+#include "compat/process.h"
+#include "deferred/database.h"
+#include "deferred/launch.h"
+#include "probe.h"
+
+/* How long a database waits for others to share its checkpoint. */
+#define GATHER_MS 3000
+
+/* The pause after a failure.  Each attempt can cost the cluster a checkpoint. */
+#define RETRY_MS 10000
+
+/* In place of a number of milliseconds until the next look. */
+#define NOTHING_LEFT (-1L)
+#define FAILED (-2L)
+
+PGDLLEXPORT void fastdrop_database_worker_main(Datum arg);
+
+/* The Marked whose pages this process has discarded.  Nobody can read them in again. */
+static List *discarded = NIL;
+
+static void
+forget_discarded(void)
+{
+	list_free_deep(discarded);
+	discarded = NIL;
+}
+
+/*
+ * A standby lets its sessions stay in a marked database, and they outlive its
+ * promotion.  End them, as replay would have.  Returns false, with a warning, if
+ * they have left something that dropdb() would refuse to remove.
+ */
+static bool
+end_all_use(Oid oid)
+{
+	int sessions;
+	int prepared;
+
+	if (CountDBBackends(oid) > 0)
+		TerminateOtherDBBackends(oid);
+	if (CountOtherDBBackends(oid, &sessions, &prepared) || CountDBSubscriptions(oid) > 0)
+	{
+		ereport(WARNING,
+				(errcode(ERRCODE_OBJECT_IN_USE),
+				 errmsg("could not remove dropped database with OID %u", oid),
+				 errdetail("It has a session, a prepared transaction or a subscription.")));
+		return false;
+	}
+	ReplicationSlotsDropDBSlots(oid);
+	return true;
+}
+
+/* Spare the cluster writing and syncing the pages of a database that is locked and unused. */
+static void
+discard_pages(const Marked *database)
+{
+	MemoryContext caller;
+	Tally tally;
+
+	if (marked_is_among(database, discarded))
+		return;
+	probe("database-before-discard");
+	tally_begin(&tally);
+	DropDatabaseBuffers(database->oid);
+	ForgetDatabaseSyncRequests(database->oid);
+	tally.counts.by_pass = 1;
+	tally_publish(&tally, PATH_DATABASE);
+
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	discarded = lappend(discarded, memcpy(palloc(sizeof(Marked)), database, sizeof(Marked)));
+	MemoryContextSwitchTo(caller);
+	probe("database-discarded");
+}
+
+/*
+ * Lock a database until the transaction ends, and do all that comes before the
+ * checkpoint.  Returns its row, or NULL if it is not ours to remove.  Sets *failed
+ * if that is because it is in use.
+ */
+static HeapTuple
+claim(const Marked *database, bool *failed)
+{
+	HeapTuple row;
+
+	probe("database-before-lock");
+	LockSharedObject(DatabaseRelationId, database->oid, 0, AccessExclusiveLock);
+	row = marked_row(database);
+	if (row != NULL && end_all_use(database->oid))
+	{
+		discard_pages(database);
+		return row;
+	}
+	*failed |= row != NULL;
+	UnlockSharedObject(DatabaseRelationId, database->oid, 0, AccessExclusiveLock);
+	return NULL;
+}
+
+/*
+ * As remove_dbtablespaces().  The record names the default tablespace even if the
+ * folder is gone: an earlier attempt may have ended before it told the standbys.
+ */
+static void
+remove_folders(Oid oid)
+{
+	List *tablespaces = lcons_oid(DEFAULTTABLESPACE_OID, database_other_tablespaces(oid));
+	xl_dbase_drop_rec record = {.db_id = oid, .ntablespaces = list_length(tablespaces)};
+	Oid *ids = palloc(record.ntablespaces * sizeof(Oid));
+
+	for (int i = 0; i < record.ntablespaces; i++)
+	{
+		const char *folder;
+
+		ids[i] = list_nth_oid(tablespaces, i);
+		folder = GetDatabasePath(oid, ids[i]);
+		if (database_has_folder(oid, ids[i]) && !rmtree(folder, true))
+			ereport(WARNING,
+					(errmsg("could not remove all of dropped database's folder \"%s\"", folder)));
+	}
+	probe("database-folder-removed");
+
+	XLogBeginInsert();
+	XLogRegisterData((char *) &record, MinSizeOfDbaseDropRec);
+	XLogRegisterData((char *) ids, record.ntablespaces * sizeof(Oid));
+	(void) XLogInsert(RM_DBASE_ID, XLOG_DBASE_DROP | XLR_SPECIAL_REL_UPDATE);
+	probe("database-logged");
+}
+
+/* Remove claimed databases, given their rows.  The caller commits. */
+static void
+remove_claimed(Relation catalog, const List *rows)
+{
+	Tally tally;
+
+	tally_begin(&tally);
+
+	/* The checkpoint also waits for deferred drops of the databases' relations. */
+	Assert(MyProc->delayChkptFlags == 0);
+	probe("database-before-checkpoint");
+	RequestCheckpoint(CHECKPOINT_FAST | CHECKPOINT_FORCE | CHECKPOINT_WAIT);
+	probe("database-after-checkpoint");
+	WaitForProcSignalBarrier(EmitProcSignalBarrier(PROCSIGNAL_BARRIER_SMGRRELEASE));
+	probe("database-after-barrier");
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	for (int i = 0; i < list_length(rows); i++)
+	{
+		HeapTuple row = list_nth(rows, i);
+		Oid oid = ((Form_pg_database) GETSTRUCT(row))->oid;
+
+		CHECK_FOR_INTERRUPTS();
+		CatalogTupleDelete(catalog, &row->t_self);
+		pgstat_drop_database(oid);
+		remove_folders(oid);
+	}
+	PopActiveSnapshot();
+	ForceSyncCommit();
+	probe("database-before-commit");
+	tally_publish(&tally, PATH_DATABASE);
+}
+
+/* Remove the listed databases that are still marked.  Returns false if one is in use. */
+static bool
+remove_databases(const List *databases)
+{
+	Relation catalog = table_open(DatabaseRelationId, RowExclusiveLock);
+	TimestampTz newest = 0;
+	List *rows = NIL;
+	bool failed = false;
+
+	for (int i = 0; i < list_length(databases); i++)
+	{
+		const Marked *database = list_nth(databases, i);
+		HeapTuple row = claim(database, &failed);
+
+		if (row != NULL)
+			rows = lappend(rows, row);
+		newest = Max(newest, database->at);
+	}
+	databases_begin_round(newest);
+	if (rows != NIL)
+		remove_claimed(catalog, rows);
+	table_close(catalog, NoLock);
+	return !failed;
+}
+
+/* The milliseconds for which these databases may still wait for others. */
+static long
+time_to_gather(const List *databases)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	long left = GATHER_MS;
+
+	/* The other half of the room is for those that come during the checkpoint. */
+	if (list_length(databases) >= MAX_WAITING_DATABASES / 2)
+		return 0;
+	for (int i = 0; i < list_length(databases); i++)
+	{
+		TimestampTz at = ((const Marked *) list_nth(databases, i))->at;
+
+		/* A mark from the future was made by another clock. */
+		if (at > now)
+			return 0;
+		left = Min(left, GATHER_MS - TimestampDifferenceMilliseconds(at, now));
+	}
+	return Max(left, 0);
+}
+
+/* Do what is due, in one transaction.  Returns when to look again. */
+static long
+look(bool hurry)
+{
+	DatabaseLoad load = databases_load();
+	List *databases;
+	bool failed = false;
+	long wait;
+
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	pgstat_report_activity(STATE_RUNNING, "removing dropped databases");
+
+	databases = marked_list();
+	wait = databases == NIL || hurry ? 0 : time_to_gather(databases);
+	if (wait == 0)
+	{
+		failed = !remove_databases(databases);
+		forget_discarded();
+		databases_end_round(load);
+		wait = NOTHING_LEFT;
+	}
+	else
+	{
+		for (int i = 0; i < list_length(databases); i++)
+		{
+			if (!marked_is_among(list_nth(databases, i), discarded))
+				(void) claim(list_nth(databases, i), &failed);
+		}
+	}
+
+	CommitTransactionCommand();
+	return failed ? FAILED : wait;
+}
+
+/* As look(), but an error is logged and ends only the transaction. */
+static long
+try_to_look(bool hurry)
+{
+	volatile long wait = FAILED;
+
+	PG_TRY();
+	{
+		wait = look(hurry);
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		MemoryContextSwitchTo(TopMemoryContext);
+		EmitErrorReport();
+		FlushErrorState();
+		AbortOutOfAnyTransaction();
+		if (MyReplicationSlot != NULL)
+			ReplicationSlotRelease();
+		RESUME_INTERRUPTS();
+	}
+	PG_END_TRY();
+
+	(void) pgstat_report_stat(true);
+	pgstat_report_activity(STATE_IDLE, NULL);
+	return wait;
+}
+
+/* The entry point.  A worker that nobody has counted on exits once nothing is left. */
+void
+fastdrop_database_worker_main(Datum arg)
+{
+	TimestampTz retry_at = 0;
+
+	/* Shutdown must be able to end a wait for a lock or a checkpoint. */
+	launch_set_signals();
+	pqsignal(SIGTERM, die);
+
+	compat_disable_transaction_timeout();
+	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
+
+	/* A standby that misses our commit, and is promoted, does the work again. */
+	SetConfigOption("synchronous_commit", "local", PGC_SUSET, PGC_S_OVERRIDE);
+
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+	launch_attach(WORKER_DATABASES);
+
+	for (;;)
+	{
+		bool hurry;
+		long wait;
+
+		ResetLatch(MyLatch);
+		launch_obey_signals();
+		if (catchupInterruptPending)
+			ProcessCatchupInterrupt();
+
+		hurry = databases_take_hurry();
+		wait = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), retry_at);
+		if (hurry || wait == 0 || wait > RETRY_MS)
+		{
+			wait = try_to_look(hurry);
+			retry_at = 0;
+		}
+		if (wait == FAILED)
+		{
+			databases_note_failure();
+			wait = RETRY_MS;
+			retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), wait);
+		}
+		else if (wait == NOTHING_LEFT && databases_retire())
+			proc_exit(0);
+
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (wait > 0 ? WL_TIMEOUT : 0),
+						 wait, PG_WAIT_EXTENSION);
+	}
+}
