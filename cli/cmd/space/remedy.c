@@ -1,0 +1,140 @@
+/*
+ * remedy.c
+ *		Writes the commands that give space back, and says what each locks.
+ *
+ * A command is to work as it is printed.  Names come quoted by the server, in which form
+ * they are also patterns that match only themselves, and are quoted again for a shell.
+ */
+#include "postgres_fe.h"
+
+#include "fe_utils/string_utils.h"
+
+#include "cmd/space/remedy.h"
+#include "util/settings.h"
+
+#define FIRST_WITH_REPACK 190000
+
+#define LOCKS_BRIEFLY "the table for a moment, against reads and writes"
+#define LOCKS_THROUGHOUT "the table until it ends, against reads and writes"
+#define LOCKS_AT_THE_END "the table against DDL and VACUUM, and for a moment against all"
+
+static void
+append_word(PQExpBuffer command, const char *word)
+{
+	appendPQExpBufferChar(command, ' ');
+	if (strpbrk(word, "\n\r") == NULL)
+	{
+		appendShellString(command, word);
+		return;
+	}
+
+	/* That function refuses line breaks, for the sake of Windows. */
+	appendPQExpBufferChar(command, '\'');
+	for (; *word != '\0'; word++)
+		appendPQExpBuffer(command, *word == '\'' ? "'\\'%c" : "%c", *word);
+	appendPQExpBufferChar(command, '\'');
+}
+
+/* Would libpq take this for a connection string, rather than for the name of a database? */
+static bool
+is_connection_string(const char *text)
+{
+	return text != NULL && (strchr(text, '=') != NULL || strstr(text, "://") != NULL);
+}
+
+/*
+ * Returns a shell command that reaches the same database as we did.  What the environment
+ * gave us it will give again; a connection string is not repeated, as it may hold a password.
+ */
+static const char *
+shell_command(const Survey *survey, const char *program, const char *const *arguments)
+{
+	const Settings *settings = survey->database->settings;
+	const char *name = survey->database->name;
+	bool hidden = is_connection_string(settings->connection.dbname) ||
+				  is_connection_string(settings->maintenance_db);
+	const char *const given[] = {settings->connection.pghost, settings->connection.pgport,
+								 settings->connection.pguser};
+	const char *const used[] = {PQhost(survey->conn), survey->database->port, PQuser(survey->conn)};
+	const char *const flags[] = {"-h", "-p", "-U"};
+	PQExpBufferData command;
+	PQExpBufferData quoted;
+
+	initPQExpBuffer(&command);
+	appendPQExpBufferStr(&command, program);
+	for (; *arguments != NULL; arguments++)
+		append_word(&command, *arguments);
+	for (size_t i = 0; i < lengthof(flags); i++)
+	{
+		if (given[i] == NULL && !hidden)
+			continue;
+		append_word(&command, flags[i]);
+		append_word(&command, used[i]);
+	}
+
+	initPQExpBuffer(&quoted);
+	appendPQExpBufferStr(&quoted, "dbname=");
+	appendConnStrVal(&quoted, name);
+	append_word(&command, "-d");
+	append_word(&command, is_connection_string(name) ? quoted.data : name);
+	termPQExpBuffer(&quoted);
+	return command.data;
+}
+
+/* A command of this program, for the database of the survey. */
+Remedy
+program_remedy(const Survey *survey, const char *const *arguments, const char *locks)
+{
+	return (Remedy){.command = shell_command(survey, PROGRAM_NAME, arguments),
+					.for_shell = true,
+					.locks = locks};
+}
+
+/* Cuts off a table's tail.  Unless "only_trim" says that it is empty, VACUUM must empty it. */
+Remedy
+tail_remedy(const Survey *survey, const char *table, bool only_trim)
+{
+	if (only_trim && survey->can_trim)
+		return program_remedy(survey, PARAMS("trim", "-t", table), LOCKS_BRIEFLY);
+	return (Remedy){.command = psprintf("VACUUM (TRUNCATE, INDEX_CLEANUP ON) %s;", table),
+					.locks =
+						survey->can_trim
+							? LOCKS_AT_THE_END
+							: "the table against DDL and VACUUM, and against all while it cuts"};
+}
+
+/* Rewrites a table with its TOAST table and indexes, by the means that locks least. */
+Remedy
+rewrite_remedy(const Survey *survey, const Rewritable *table, int64 room)
+{
+	bool has_repack = PQserverVersion(survey->conn) >= FIRST_WITH_REPACK;
+	Remedy remedy = {.locks = LOCKS_AT_THE_END, .room = room};
+
+	if (table->has_key && has_repack && survey->repacks_online)
+		remedy.command = psprintf("REPACK (CONCURRENTLY) %s;", table->name);
+	else if (table->has_key && survey->has_pg_repack)
+	{
+		/* By default it ends the sessions that keep it waiting. */
+		remedy.command =
+			shell_command(survey, "pg_repack", PARAMS("--no-kill-backend", "-t", table->name));
+		remedy.for_shell = true;
+	}
+	else if (table->has_key && survey->has_pg_squeeze)
+		remedy.command = psprintf("SELECT squeeze.squeeze_table(%s);", table->as_literals);
+	else
+	{
+		remedy.command = psprintf(has_repack ? "REPACK %s;" : "VACUUM FULL %s;", table->name);
+		remedy.locks = LOCKS_THROUGHOUT;
+	}
+	return remedy;
+}
+
+/* Builds an index anew. */
+Remedy
+reindex_remedy(const char *index, bool online, int64 room)
+{
+	return (Remedy){.command =
+						psprintf("REINDEX INDEX %s%s;", online ? "CONCURRENTLY " : "", index),
+					.locks = online ? "the table against DDL and VACUUM" : LOCKS_THROUGHOUT,
+					.room = room};
+}
