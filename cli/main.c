@@ -9,6 +9,7 @@
 static const Command *const commands[] = {
 	&drop_command,
 	&trim_command,
+	&space_command,
 	&status_command,
 	NULL,
 };

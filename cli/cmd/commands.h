@@ -9,6 +9,7 @@
 
 extern const Command drop_command;
 extern const Command trim_command;
+extern const Command space_command;
 extern const Command status_command;
 
 #endif /* COMMANDS_H */
