@@ -1,0 +1,118 @@
+# pg_fastdrop space: what nobody uses any more.  Each command must give back what was reported.
+
+use strict;
+use warnings;
+
+use File::Copy qw(copy);
+use File::Find qw(find);
+use FastDrop;
+use FastDrop::Probe qw(allow_slow_worker arm_probe disarm_probe);
+use FastDrop::Program;
+use FastDrop::Space qw(space kinds unseen finding obey is_near);
+use Test::More;
+
+# One kilobyte a second leaves a deferred drop's files there for as long as we need.
+my $node = use_node(
+	new_node('discarded', test_module => 1, conf => q{
+		autovacuum = off
+		max_locks_per_transaction = 10
+		fastdrop.free_rate = 1kB}));
+my $data = $node->data_dir;
+my $rows = q{SELECT i AS id, repeat('x', 200) AS note FROM generate_series(1, 6000) i};
+
+sub await_solitude
+{
+	await_sql($node, q{count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'client backend'});
+	return;
+}
+
+sql($node, qq{
+	CREATE ROLE app LOGIN;
+	CREATE DATABASE "other one"; CREATE DATABASE broken;
+	UPDATE pg_database SET datconnlimit = -2 WHERE datname = 'broken';
+	CREATE TABLE indexed AS $rows;
+	CREATE TABLE unwanted AS $rows; DELETE FROM unwanted;
+	CREATE TABLE events (id int, note text) PARTITION BY RANGE (id);
+	CREATE TABLE old_events PARTITION OF events FOR VALUES FROM (0) TO (10000);
+	INSERT INTO events $rows});
+sql($node, "CREATE TABLE emptied AS $rows; DELETE FROM emptied; CREATE EXTENSION pg_fastdrop", 'other one');
+
+# This build has filled its index when it begins to wait, and is then cancelled.
+my $session = hold('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+my $build = start_sql($node, 'CREATE INDEX CONCURRENTLY unfinished ON indexed (id, note)');
+await_sql($node, q{phase = 'waiting for old snapshots' FROM pg_stat_progress_create_index});
+is_deeply(kinds(space(qw(-U app -t indexed))), {}, 'an index that is being built is no waste');
+sql($node, 'SELECT pg_cancel_backend(pid) FROM pg_stat_progress_create_index');
+finish_sql($build);
+
+# A run is killed while it detaches a partition, and someone finishes the detach.
+$session->query_safe('SELECT FROM events LIMIT 0');
+my $run = start_program(qw(drop --yes --partitions-of events --before 10000));
+await_sql($node, 'inhdetachpending FROM pg_inherits');
+kill_program($run);
+release($session);
+await_solitude();
+run_sql($node, 'ALTER TABLE events DETACH PARTITION old_events FINALIZE');
+
+sql($node, 'CREATE SCHEMA fastdrop_trash_1; ALTER TABLE unwanted SET SCHEMA fastdrop_trash_1');
+
+# A session that has more temporary tables than there are locks cannot drop them as it ends.
+$session = hold(qq{CREATE TEMP TABLE forgotten AS $rows; COMMIT; BEGIN});
+my $temporary = sql($node, q{SELECT oid::regclass FROM pg_class WHERE relname = 'forgotten'});
+ok(!kinds(space())->{$temporary}, "a live session's temporary table is no waste");
+$session->query_safe(q{COMMIT; DO $$ BEGIN FOR i IN 1..1500 LOOP
+	EXECUTE format('CREATE TEMP VIEW v%s AS SELECT', i); COMMIT; END LOOP; END $$});
+ok(!kinds(space())->{$temporary}, 'nor when that session is idle');
+$session->quit;
+await_solitude();
+
+allow_slow_worker($node);
+sql($node, "SET fastdrop.defer_threshold = 0; CREATE TABLE deferred AS $rows; DROP TABLE deferred");
+
+my $source = sql($node, q{SELECT pg_relation_filepath('indexed')});
+my @orphans = ($source =~ s/\d+$/999999/r, 'global/999998');
+copy("$data/$source", "$data/$_") or BAIL_OUT("could not copy $source: $!") for @orphans;
+
+my $report = space('--all');
+is_deeply(
+	kinds($report),
+	{
+		'public.unfinished' => 'invalid_index',
+		'public.old_events' => 'leftover_partition',
+		'the trash' => 'trash',
+		$temporary => 'temporary_table',
+		'database broken' => 'invalid_database',
+		'deferred drops' => 'deferred_drop',
+		'public.emptied' => 'dead_rows',
+		map { $_ => 'orphan_files' } @orphans
+	},
+	'each kind is found once, in whichever database');
+is(finding($report, 'public.emptied')->{database}, 'other one', 'which is named');
+is(join(' ', map { $_->{name} } grep { $_->{estimated} } @{ $report->{findings} }),
+	'public.emptied', 'the sizes of whole files are no estimates');
+is_deeply(kinds(space(qw(-t indexed))), { 'public.unfinished' => 'invalid_index' }, 'a pattern leaves out the rest');
+is(unseen(space(qw(-U app))), 'deferred orphans unreadable', 'an ordinary role is told what it may not see');
+
+$session = hold('LOCK old_events, indexed');
+my $busy = space();
+ok(finding($busy, 'invalid_index') && unseen($busy) =~ /^locked/, 'locks are not waited for');
+release($session);
+
+sub bytes_on_disk
+{
+	my $bytes = 0;
+
+	find(sub { $bytes += -s _ if -f }, "$data/base", "$data/global");
+	return $bytes;
+}
+
+for my $finding (@{ $report->{findings} })
+{
+	next if $finding->{kind} =~ /trash|orphan/;
+	my $before = bytes_on_disk();
+
+	obey($node, $finding);
+	is_near($finding->{bytes}, $before - bytes_on_disk(), 0.2, $finding->{sql} // $finding->{shell});
+}
+
+done_testing();
