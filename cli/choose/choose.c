@@ -149,4 +149,6 @@ choose_finish(const ChoiceSettings *settings)
 	list_free(&list);
 	check_patterns_matched(settings);
 	check_parents_found(settings);
+	if (settings->finish != NULL)
+		settings->finish();
 }

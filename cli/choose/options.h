@@ -33,6 +33,7 @@ typedef struct ChoiceSettings
 	 * of the choice, in its read-only snapshot.  Exclusions and --owner still apply.
 	 */
 	void (*choose)(PGconn *conn, struct Choice *choice);
+	void (*finish)(void); /* optional; after the last database, to complain of what none had */
 } ChoiceSettings;
 
 /* Each fills a ChoiceSettings. */
