@@ -1,4 +1,4 @@
-# pg_fastdrop trim: the dry run, and why a table gave nothing back.
+# pg_fastdrop trim: the dry run, --all, and why a table gave nothing back.
 
 use strict;
 use warnings;
@@ -53,8 +53,12 @@ is_deeply(
 	'and why the others would give nothing');
 like(
 	program(qw(trim --dry-run -t w.tailed -t w.hollow))->{out},
-	qr/^  w.tailed: 96 kB\n  w.hollow: nothing: \Q$hollow\E\nWould trim 2 tables, and give back 96 kB[.]$/m,
-	'the same as text');
+	qr/\A  w.tailed: 96 kB\nWould trim 1 table, and give back 96 kB[.]\n1 other has no empty tail; .*space.*\n\z/,
+	'the text lists only what would give something back');
+like(
+	program(qw(trim --dry-run --verbose -t w.hollow -t w.tailed))->{out},
+	qr/\A  w.tailed: 96 kB\n  w.hollow: nothing: \Q$hollow\E\nWould trim 1 table, and give back 96 kB[.]\n\z/,
+	'and with --verbose the rest');
 like(
 	program(qw(trim --dry-run -U stranger -f -), \"w.tailed\n")->{out},
 	qr/w.tailed: not measured: .*permission denied/,
@@ -72,6 +76,26 @@ $run = program(qw(trim --json -n w));
 is("$run->{exit} $run->{json}{bytes_freed}", '0 ' . 12 * $page, 'a trim gives back what was foretold');
 is_deeply(field($run, 'explanation'), $reasons, 'with the same explanations');
 like(program(qw(trim -t w.hollow))->{out}, qr/^  w.hollow: unchanged: \Q$hollow\E$/m, 'also as text');
+
+sql($node, q{CREATE DATABASE bare; CREATE DATABASE second; SELECT add_zero_pages('w.tailed', 5)});
+sql($node, 'CREATE TABLE plain ()', 'bare');
+sql($node, q{
+	CREATE EXTENSION pg_fastdrop;
+	CREATE TABLE short AS SELECT generate_series(1, 500); CREATE TABLE long AS SELECT generate_series(1, 5000);
+	DELETE FROM short; DELETE FROM long; VACUUM (TRUNCATE false)}, 'second');
+$run = program(qw(trim --all --dry-run));
+is( join(' ', $run->{exit}, $run->{out} =~ /^  (\S+), in database (\w+): \d+ kB$/mg),
+	'2 public.long second w.tailed postgres public.short second',
+	'--all takes every table of every database, and lists the largest tail first');
+like($run->{err}, qr/bare: .*skipping 1 table: .*CREATE EXTENSION/, 'a database without the extension is named');
+unlike($run->{err}, qr/template1/, 'unless it has no tables');
+$run = program(qw(trim --all --json --jobs 2 -t public.* -t w.tailed -T short -T model));
+is_deeply(
+	{ map { ("$_->{database} $_->{name}" => $_->{reason} // $_->{status}) } @{ $run->{json}{tables} } },
+	{ 'bare public.plain' => 'no_extension', 'postgres w.tailed' => 'trimmed', 'second public.long' => 'trimmed' },
+	'patterns apply in each');
+is(sql($node, q{SELECT pg_relation_size('long'), pg_relation_size('short') > 0}, 'second'), '0|t', 'and the space is back');
+refuses('no tables chosen', 'trim');
 
 # The objects of version 1.0 have no preview.
 sql($node, q{
