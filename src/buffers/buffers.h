@@ -14,6 +14,9 @@
 
 #define NUM_FORKS (MAX_FORKNUM + 1)
 
+#define REASON_NO_MEMORY "out of memory"
+#define REASON_PINNED "a buffer stayed pinned"
+
 /* One relation's doomed pages: in each fork, those from "first" on. */
 typedef struct PageRanges
 {
@@ -33,6 +36,7 @@ typedef struct DiscardBatch
 	/* Private to this layer. */
 	bool by_lookup;
 	int64 discarded;
+	int waits;		/* for pinned buffers */
 	uint64 *filter; /* a bit for each relation number, modulo its size */
 	uint32 filter_mask;
 	uint32 *slots; /* open-addressed table of indexes into rels, plus one */
@@ -52,6 +56,11 @@ extern uint64 discard_block_count(const DiscardBatch *batch);
 extern const char *discard_prepare(DiscardBatch *batch);
 extern const char *discard_run(DiscardBatch *batch, Tally *tally);
 extern void discard_release(DiscardBatch *batch);
+
+/* For deferred drops, whose worker must not wait for a pin. */
+extern bool discard_would_meet_reader(const DiscardBatch *batch);
+extern void discard_or_abandon(RelFileLocator *locators, int count, Tally *tally);
+extern bool discard_abandoned(void);
 
 /* For replay, where the server does the discarding. */
 extern const char *discard_check_sizes(const DiscardBatch *batch);

@@ -2,9 +2,10 @@
  * discard.c
  *		Choosing, by cost, how to discard a batch of pages.
  *
- * A pass finds every doomed page.  Lookups find those below the end of their
- * file, which for a healthy relation is all that matter: the server extends a
- * file before it lets anyone fill the new page.
+ * The invariant is that no buffer keeps the tag of a doomed block, even with no
+ * page in it: the server would hand it, with its old flags, to the next file of
+ * that number.  A pass finds every such tag.  Lookups find those below the end
+ * of a file, so they are used only if there is none just past it.
  *
  * The work comes in two halves.  discard_prepare() may allocate and changes
  * nothing.  discard_run() is fit for a critical section.  Neither raises an
@@ -13,8 +14,6 @@
 #include "postgres.h"
 
 #include "buffers/internal.h"
-
-#define REASON_LEFT_BEHIND "verification found pages left behind"
 
 static Pool
 batch_pool(const DiscardBatch *batch)
@@ -48,23 +47,35 @@ discard_block_count(const DiscardBatch *batch)
 	return blocks;
 }
 
-/* Look for signs that the sizes of a batch do not bound what is cached. */
-const char *
-discard_check_sizes(const DiscardBatch *batch)
+/* The worst that lies past the end of any doomed fork in a sized batch. */
+static PastEnd
+look_past_ends(const DiscardBatch *batch)
 {
+	PastEnd worst = PAST_END_NOTHING;
+
+	Assert(batch->sized);
 	for (int i = 0; i < batch->nrels; i++)
 	{
 		const PageRanges *rel = &batch->rels[i];
 
 		for (ForkNumber fork = 0; fork <= MAX_FORKNUM; fork++)
 		{
-			if (BlockNumberIsValid(rel->first[fork]) &&
-				(batch->local ? local_has_page_past_end(rel, fork)
-							  : shared_has_page_past_end(rel, fork)))
-				return REASON_PAST_END;
+			PastEnd found;
+
+			if (!BlockNumberIsValid(rel->first[fork]))
+				continue;
+			found = batch->local ? local_look_past_end(rel, fork) : shared_look_past_end(rel, fork);
+			worst = Max(worst, found);
 		}
 	}
-	return NULL;
+	return worst;
+}
+
+/* Look for signs that the sizes of a sized batch do not bound what is cached. */
+const char *
+discard_check_sizes(const DiscardBatch *batch)
+{
+	return look_past_ends(batch) == PAST_END_NOTHING ? NULL : REASON_PAST_END;
 }
 
 static bool
@@ -78,14 +89,29 @@ lookups_are_cheaper(const DiscardBatch *batch)
 	return cost < (uint64) batch_pool(batch).size;
 }
 
+/*
+ * Choose between lookups and a pass, and get the memory for either.  Nothing is
+ * discarded yet.  Call discard_release() whatever the result.
+ */
 const char *
 discard_prepare(DiscardBatch *batch)
 {
+	PastEnd past_end;
+
+	Assert(batch->nrels > 0 && batch->filter == NULL);
+	Assert(CritSectionCount == 0);
+
 	batch->discarded = 0;
+	batch->waits = 0;
 	batch->by_lookup = batch->sized && lookups_are_cheaper(batch);
 	if (!pass_prepare(batch))
-		return "out of memory";
-	return batch->by_lookup ? discard_check_sizes(batch) : NULL;
+		return REASON_NO_MEMORY;
+	if (!batch->by_lookup)
+		return NULL;
+
+	past_end = look_past_ends(batch);
+	batch->by_lookup = past_end == PAST_END_NOTHING;
+	return past_end == PAST_END_PAGE ? REASON_PAST_END : NULL;
 }
 
 /* For fastdrop.verify: the plainest pass there is, sharing no loop with the one it checks. */
@@ -93,6 +119,9 @@ static bool
 pages_are_left(const DiscardBatch *batch)
 {
 	Pool pool = batch_pool(batch);
+
+	/* A local buffer may keep its tag; see compat_invalidate_local_buffer(). */
+	BufferState in_use = batch->local ? BM_VALID | BM_DIRTY : BM_TAG_VALID;
 
 	for (int index = 0; index < pool.size; index++)
 	{
@@ -110,7 +139,7 @@ pages_are_left(const DiscardBatch *batch)
 			tag = desc->tag;
 			compat_unlock_header(desc, state, 0, 0);
 		}
-		if ((state & (BM_VALID | BM_DIRTY)) != 0 && pass_contains(batch, &tag))
+		if ((state & in_use) != 0 && pass_contains(batch, &tag))
 		{
 			ereport(WARNING,
 					(errcode(ERRCODE_INTERNAL_ERROR),
@@ -126,8 +155,12 @@ pages_are_left(const DiscardBatch *batch)
 const char *
 discard_run(DiscardBatch *batch, Tally *tally)
 {
-	const char *doubt = batch->local ? local_discard(batch) : shared_discard(batch);
+	const char *doubt;
 
+	Assert(batch->filter != NULL);
+	Assert(!INTERRUPTS_CAN_BE_PROCESSED());
+
+	doubt = batch->local ? local_discard(batch) : shared_discard(batch);
 	tally->counts.buffers += batch->discarded;
 	if (doubt != NULL)
 		return doubt;
@@ -148,6 +181,8 @@ discard_run(DiscardBatch *batch, Tally *tally)
 void
 discard_verify_done(DiscardBatch *batch, Tally *tally)
 {
+	Assert(!batch->local);
+
 	batch->sized = false;
 	if (discard_prepare(batch) == NULL && pages_are_left(batch))
 	{
@@ -156,6 +191,7 @@ discard_verify_done(DiscardBatch *batch, Tally *tally)
 	}
 }
 
+/* Free what discard_prepare() allocated, if anything. */
 void
 discard_release(DiscardBatch *batch)
 {

@@ -11,8 +11,6 @@
 
 #include "buffers/internal.h"
 
-#define REASON_ZEROING "the server's pass costs less than clearing the pages"
-
 static SMgrRelation
 open_storage(const PageRanges *rel)
 {
@@ -52,17 +50,22 @@ invalidate(DiscardBatch *batch, int index, BufferTag *tag)
 	return true;
 }
 
-bool
-local_has_page_past_end(const PageRanges *rel, ForkNumber fork)
+/*
+ * Probe the first block past the end of a fork.  Only a valid page counts here.
+ * A failed extension leaves zeroes and no flag that a later file could inherit,
+ * and before 18 our own discards leave tags in the same state.
+ */
+PastEnd
+local_look_past_end(const PageRanges *rel, ForkNumber fork)
 {
 	BlockNumber end = rel->end[fork];
 	int index;
 
 	/* A miss in a segment that does not exist would be an error. */
 	if (!BlockNumberIsValid(end) || (end > 0 && end % RELSEG_SIZE == 0))
-		return false;
+		return PAST_END_NOTHING;
 	index = find_buffer(open_storage(rel), fork, end);
-	return index >= 0 && (buffer_state(index) & BM_VALID) != 0;
+	return index >= 0 && (buffer_state(index) & BM_VALID) != 0 ? PAST_END_PAGE : PAST_END_NOTHING;
 }
 
 /*
@@ -121,6 +124,7 @@ zeroing_costs_too_much(const DiscardBatch *batch)
 	return !pass_run(&counter, local_pool(), count_page_to_zero);
 }
 
+/* Discard a prepared batch from the local pool.  Lookups may give way to a pass. */
 const char *
 local_discard(DiscardBatch *batch)
 {

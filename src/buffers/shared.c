@@ -10,26 +10,26 @@
  */
 #include "postgres.h"
 
+#include "access/xlogutils.h"
+
 #include "buffers/internal.h"
 #include "probe.h"
 
-/*
- * How many blocks past the end of a fork we look at.  No healthy relation has
- * a valid page there; one shows that the file was shortened or removed behind
- * the server's back, and that its size is no bound on what is cached.
- */
-#define BLOCKS_PROBED_PAST_END 4
+/* How many blocks past the end of a fork we look at even where no extension can have failed. */
+#define FEWEST_PROBES 4
 
 /*
  * A pin with no I/O behind it is normally gone within microseconds, but it may
- * be our own, which we cannot tell.  So give up after about a second.
+ * be a cursor's, or our own, which we cannot tell.  So a batch gives up after
+ * about a second in all.
  */
 #define PIN_WAIT_MICROSECONDS 200
 #define PIN_WAIT_LIMIT 5000
 
 /*
- * The position of the mapping locks and the size of a descriptor are compiled
- * in.  On a server built differently we would take the wrong lock unawares.
+ * Is the shared pool laid out as our headers say?  The position of the mapping
+ * locks and the size of a descriptor are compiled in, and on a server built
+ * differently we would take the wrong lock unawares.
  */
 bool
 discard_layout_is_known(void)
@@ -72,8 +72,8 @@ io_in_progress(BufferDesc *desc)
 }
 
 /* Wait out a read or write of the buffer, like WaitIO(). */
-static void
-wait_for_io(BufferDesc *desc)
+void
+shared_wait_for_io(BufferDesc *desc)
 {
 	ConditionVariable *done = BufferDescriptorGetIOCV(desc);
 
@@ -89,23 +89,29 @@ wait_for_io(BufferDesc *desc)
 	ConditionVariableCancelSleep();
 }
 
-/* Empty the buffer if it still holds the page.  Returns false if it is pinned. */
-static bool
-try_invalidate(DiscardBatch *batch, BufferDesc *desc, BufferTag *tag)
+/*
+ * Empty the buffer if it still holds the page, unless it is pinned or has one of
+ * the flags in "spare".  This waits for nobody's pin or I/O.
+ */
+Invalidation
+shared_try_invalidate(BufferDesc *desc, BufferTag *tag, BufferState spare)
 {
 	uint32 hash = BufTableHashCode(tag);
 	LWLock *partition = BufMappingPartitionLock(hash);
 	BufferState state;
-	bool holds_page;
+	Invalidation result = BUFFER_EMPTIED;
 
 	LWLockAcquire(partition, LW_EXCLUSIVE);
 	state = LockBufHdr(desc);
-	holds_page = BufferTagsEqual(&desc->tag, tag);
-	if (!holds_page || BUF_STATE_GET_REFCOUNT(state) != 0)
+	if (!BufferTagsEqual(&desc->tag, tag))
+		result = BUFFER_REUSED;
+	else if (BUF_STATE_GET_REFCOUNT(state) != 0 || (state & spare) != 0)
+		result = BUFFER_BUSY;
+	if (result != BUFFER_EMPTIED)
 	{
 		compat_unlock_header(desc, state, 0, 0);
 		LWLockRelease(partition);
-		return !holds_page;
+		return result;
 	}
 
 	ClearBufferTag(&desc->tag);
@@ -115,26 +121,27 @@ try_invalidate(DiscardBatch *batch, BufferDesc *desc, BufferTag *tag)
 	LWLockRelease(partition);
 
 	compat_free_buffer(desc);
-	batch->discarded++;
-	return true;
+	return BUFFER_EMPTIED;
 }
 
 static bool
 invalidate(DiscardBatch *batch, int index, BufferTag *tag)
 {
 	BufferDesc *desc = GetBufferDescriptor(index);
-	int waits = 0;
+	Invalidation result;
 
-	while (!try_invalidate(batch, desc, tag))
+	while ((result = shared_try_invalidate(desc, tag, 0)) == BUFFER_BUSY)
 	{
 		probe("discard-buffer-busy");
-		if (io_in_progress(desc))
-			wait_for_io(desc);
-		else if (++waits > PIN_WAIT_LIMIT)
+		if (++batch->waits > PIN_WAIT_LIMIT)
 			return false;
+		if (io_in_progress(desc))
+			shared_wait_for_io(desc);
 		else
 			pg_usleep(PIN_WAIT_MICROSECONDS);
 	}
+	if (result == BUFFER_EMPTIED)
+		batch->discarded++;
 	return true;
 }
 
@@ -163,26 +170,36 @@ look_up_all(DiscardBatch *batch, DescriptorVisitor visit)
 	return true;
 }
 
-bool
-shared_has_page_past_end(const PageRanges *rel, ForkNumber fork)
+/*
+ * Probe every block past the end of a fork that a failed extension can have
+ * tagged.  A miss ends nothing, since the clock sweep takes such tags in any order.
+ */
+PastEnd
+shared_look_past_end(const PageRanges *rel, ForkNumber fork)
 {
-	for (BlockNumber i = 0; i < BLOCKS_PROBED_PAST_END; i++)
+	/* A fork gets its file before it is extended, and in replay a failure ends the server. */
+	bool may_have_failed = BlockNumberIsValid(rel->end[fork]) && !InRecovery;
+	BlockNumber probes = Max(may_have_failed ? LARGEST_EXTENSION : 0, FEWEST_PROBES);
+	BlockNumber end = range_end(rel, fork);
+	PastEnd found = PAST_END_NOTHING;
+
+	for (BlockNumber i = 0; i < probes && i <= MaxBlockNumber - end; i++)
 	{
 		BufferTag tag;
 		int index;
 
-		if (i > MaxBlockNumber - range_end(rel, fork))
-			break;
-		InitBufferTag(&tag, &rel->locator, fork, range_end(rel, fork) + i);
+		InitBufferTag(&tag, &rel->locator, fork, end + i);
 		index = find_buffer(&tag);
-
-		/* A failed extension leaves tags without pages, which are never written. */
-		if (index >= 0 && (compat_buffer_state(GetBufferDescriptor(index)) & BM_VALID) != 0)
-			return true;
+		if (index < 0)
+			continue;
+		if ((compat_buffer_state(GetBufferDescriptor(index)) & BM_VALID) != 0)
+			return PAST_END_PAGE;
+		found = PAST_END_TAG;
 	}
-	return false;
+	return found;
 }
 
+/* Discard a prepared batch from the shared pool, by the method chosen for it. */
 const char *
 shared_discard(DiscardBatch *batch)
 {
@@ -205,6 +222,33 @@ discard_count_cached(const DiscardBatch *batch)
 {
 	DiscardBatch counter = {.rels = batch->rels, .nrels = batch->nrels};
 
+	Assert(batch->sized && !batch->local);
+
 	(void) look_up_all(&counter, count_buffer);
 	return counter.discarded;
+}
+
+/*
+ * Does anyone have a pin on what may be a sequence in this sized batch?  Only a
+ * sequence loses its file under a lock that lets readers stay, and it has one block.
+ */
+bool
+discard_would_meet_reader(const DiscardBatch *batch)
+{
+	Assert(batch->sized && !batch->local);
+
+	for (int i = 0; i < batch->nrels; i++)
+	{
+		BufferTag tag;
+		int index;
+
+		if (batch->rels[i].end[MAIN_FORKNUM] != 1)
+			continue;
+		InitBufferTag(&tag, &batch->rels[i].locator, MAIN_FORKNUM, 0);
+		index = find_buffer(&tag);
+		if (index >= 0 &&
+			BUF_STATE_GET_REFCOUNT(compat_buffer_state(GetBufferDescriptor(index))) != 0)
+			return true;
+	}
+	return false;
 }

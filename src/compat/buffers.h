@@ -23,6 +23,13 @@
 #define BufTagGetForkNum(tag) ((tag)->forkNum)
 #endif
 
+/* The most blocks that the server adds to a fork in one go.  It tags their buffers first. */
+#if PG_VERSION_NUM >= 160000
+#define LARGEST_EXTENSION 64
+#else
+#define LARGEST_EXTENSION 1
+#endif
+
 /* From 19 a buffer's state has 64 bits, and some of them can change while its header is locked. */
 #if PG_VERSION_NUM >= 190000
 typedef uint64 BufferState;

@@ -6,7 +6,8 @@
  * It works in shifts.  A shift is a transaction, with no snapshot and no XID,
  * during which no checkpoint can complete; the server honours that flag only in
  * a process that has a virtual transaction ID.  A shift ends when everything
- * admitted is done, and nothing short of a crash ends it sooner.
+ * admitted is done, and nothing short of a crash ends it sooner.  So nothing in
+ * a shift may wait for another session without a limit.
  */
 #include "postgres.h"
 
@@ -28,19 +29,10 @@
 /* After this long a shift admits no more, so that steady drops cannot starve checkpoints. */
 #define SHIFT_ADMISSION_MS 500
 
+/* How often to look whether the pins on abandoned buffers are gone. */
+#define ABANDONED_POLL_MS 100
+
 PGDLLEXPORT void fastdrop_worker_main(Datum arg);
-
-/* The entries are ours alone by now, so leaving them to the server means calling it. */
-static void
-let_server_discard(const RelFileLocator *locators, int count)
-{
-	SMgrRelation *storage = palloc(count * sizeof(SMgrRelation));
-
-	for (int i = 0; i < count; i++)
-		storage[i] = smgropen(locators[i], INVALID_PROC_NUMBER);
-	DropRelationsAllBuffers(storage, count);
-	pfree(storage);
-}
 
 /* Leave nothing of the relations in their folders but an empty placeholder each. */
 static void
@@ -79,7 +71,9 @@ remove_relations(const QueueEntry *entries, int count)
 	if (doubt != NULL)
 	{
 		tally_fallback(&tally, doubt);
-		let_server_discard(locators, count);
+
+		/* Not the server's pass, which would wait for a pin while checkpoints wait for us. */
+		discard_or_abandon(locators, count, &tally);
 	}
 
 	probe("deferred-before-unlink");
@@ -136,6 +130,7 @@ worker_exit(int code, Datum arg)
 		elog(PANIC, "pg_fastdrop worker could not finish dropping relations");
 }
 
+/* The worker's entry point: work a shift whenever a drop applies for one. */
 void
 fastdrop_worker_main(Datum arg)
 {
@@ -150,6 +145,8 @@ fastdrop_worker_main(Datum arg)
 
 	for (;;)
 	{
+		int timeout = discard_abandoned() ? 0 : WL_TIMEOUT;
+
 		ResetLatch(MyLatch);
 		launch_obey_signals();
 		if (catchupInterruptPending)
@@ -158,6 +155,7 @@ fastdrop_worker_main(Datum arg)
 		if (queue_has_applicants())
 			work_shift(entries);
 		else
-			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1, PG_WAIT_EXTENSION);
+			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | timeout,
+							 ABANDONED_POLL_MS, PG_WAIT_EXTENSION);
 	}
 }

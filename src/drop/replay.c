@@ -194,8 +194,8 @@ redo_deferred(XLogReaderState *record, RedoFunction server_redo, RelFileLocator 
 		tally->counts.relations = batch->nrels;
 		set_aside(batch);
 	}
-	DropRelationFiles(locators, batch->nrels, true);
 	RESUME_INTERRUPTS();
+	DropRelationFiles(locators, batch->nrels, true);
 }
 
 /* Replay any transaction record, of which server_redo gets all but a deferred drop. */

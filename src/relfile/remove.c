@@ -30,7 +30,7 @@ removal_begin(DiscardBatch *batch, const RelFileLocator *locators, int count, bo
 	batch->rels = palloc_extended(count * sizeof(PageRanges),
 								  MCXT_ALLOC_HUGE | MCXT_ALLOC_NO_OOM | MCXT_ALLOC_ZERO);
 	if (batch->rels == NULL)
-		return "out of memory";
+		return REASON_NO_MEMORY;
 
 	for (int i = 0; i < count; i++)
 	{

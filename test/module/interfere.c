@@ -18,6 +18,7 @@
 
 PG_FUNCTION_INFO_V1(fastdrop_test_hold_buffer);
 PG_FUNCTION_INFO_V1(fastdrop_test_keep_pin);
+PG_FUNCTION_INFO_V1(fastdrop_test_read_block);
 PG_FUNCTION_INFO_V1(fastdrop_test_set_next_oid);
 
 static void
@@ -60,6 +61,21 @@ fastdrop_test_keep_pin(PG_FUNCTION_ARGS)
 	CurrentResourceOwner = TopTransactionResourceOwner;
 	(void) ReadBuffer(rel, 0);
 	CurrentResourceOwner = statement_owner;
+	relation_close(rel, AccessShareLock);
+	PG_RETURN_VOID();
+}
+
+/*
+ * Read any block of any fork.  Past the end that fails, and leaves a tag in the
+ * pool just as a failed extension does.
+ */
+Datum
+fastdrop_test_read_block(PG_FUNCTION_ARGS)
+{
+	Relation rel = relation_open(PG_GETARG_OID(0), AccessShareLock);
+	ForkNumber fork = forkname_to_number(PG_GETARG_CSTRING(1));
+
+	ReleaseBuffer(ReadBufferExtended(rel, fork, PG_GETARG_INT32(2), RBM_NORMAL, NULL));
 	relation_close(rel, AccessShareLock);
 	PG_RETURN_VOID();
 }

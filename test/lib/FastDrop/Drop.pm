@@ -47,6 +47,8 @@ sub declare_interference
 		AS 'fastdrop_test', 'fastdrop_test_hold_buffer' LANGUAGE C;
 		CREATE FUNCTION keep_pin(regclass) RETURNS void
 		AS 'fastdrop_test', 'fastdrop_test_keep_pin' LANGUAGE C;
+		CREATE FUNCTION read_block(regclass, fork cstring, block int) RETURNS void
+		AS 'fastdrop_test', 'fastdrop_test_read_block' LANGUAGE C;
 		CREATE FUNCTION set_next_oid(oid) RETURNS void
 		AS 'fastdrop_test', 'fastdrop_test_set_next_oid' LANGUAGE C});
 	return;

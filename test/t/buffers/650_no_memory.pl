@@ -30,7 +30,7 @@ for (
 	arm_probe($node, $moment, 'starve');
 	is(run_sql($node, split /;/, $statements), '', "no memory for $name: no error");
 	disarm_probe($node, $moment);
-	is(path_stats($node, $path)->{last_fallback_reason}, 'out of memory', '... the server takes over');
+	is(path_stats($node, $path)->{last_fallback_reason}, 'out of memory', '... but a fallback');
 	is(stale_buffers($node), 0, '... and leaves no buffer');
 	is(join(' ', orphan_files($node)), '', '... and no file');
 }

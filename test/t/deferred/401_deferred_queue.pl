@@ -106,7 +106,7 @@ sql($node, 'DROP TABLE t');
 release_worker($node);
 is( take_counts($node),
 	'deferred: relations=2 fallbacks=1 (a page is cached past the end of its file)',
-	'the worker has the server discard the pages of a shortened file');
+	'the worker reads the pool for the pages of a shortened file');
 
 # A worker that has not begun to hold checkpoints off is no use.
 await_sql($node, q{state = 'idle' FROM pg_stat_activity WHERE backend_type = 'pg_fastdrop worker'});
