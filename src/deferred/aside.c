@@ -15,12 +15,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "access/xlogrecovery.h"
+#include "access/xlogutils.h"
 #include "storage/fd.h"
 
 #include "deferred/backlog.h"
 #include "deferred/launch.h"
 #include "probe.h"
 #include "relfile/relfile.h"
+
+#define REASON_INCONSISTENT "recovery has not reached a consistent state"
+#define REASON_NO_RECLAIMER "the reclaimer is not running"
+#define REASON_BARRED "a tablespace is being dropped"
+#define REASON_NOT_MOVED "a file could not be set aside"
 
 /* Counts the empty segments too that a truncation leaves at the end. */
 static BlockNumber
@@ -102,6 +109,30 @@ move_fork(const Dropped *dropped, ForkNumber fork, bool keep_placeholder)
 	return true;
 }
 
+/* NULL if what is set aside now will be freed in time, and otherwise why not. */
+static const char *
+check_reclaimer(void)
+{
+	LaunchResult reclaimer = launch_if_needed(WORKER_RECLAIMER);
+
+	/*
+	 * Until then replay may make dropped files anew, each at full size from one
+	 * record, on a disk that already holds what came after them.
+	 */
+	if (InRecovery && !reachedConsistency)
+		return REASON_INCONSISTENT;
+
+	if (reclaimer == LAUNCH_NO_SLOT)
+		return REASON_NO_SLOT " for the reclaimer";
+	if (reclaimer == LAUNCH_LONG_PATH)
+		return REASON_LONG_PATH;
+
+	/* In recovery the postmaster may be starting no workers.  Otherwise it has started us. */
+	if (reclaimer == LAUNCH_DOWN || (reclaimer == LAUNCH_STARTING && InRecovery))
+		return REASON_NO_RECLAIMER;
+	return NULL;
+}
+
 /*
  * Set aside the files of a permanent relation whose pages have been discarded.
  * The caller then removes whatever is left in the ordinary way.  Returns NULL if
@@ -110,16 +141,15 @@ move_fork(const Dropped *dropped, ForkNumber fork, bool keep_placeholder)
 const char *
 aside_move(const Dropped *dropped, bool keep_placeholder)
 {
-	LaunchResult reclaimer = launch_if_needed(WORKER_RECLAIMER);
-	const char *refusal = NULL;
+	const char *refusal = check_reclaimer();
 
-	/* A reclaimer that is down finds the files when it is back. */
-	if (reclaimer == LAUNCH_NO_SLOT)
-		return REASON_NO_SLOT " for the reclaimer";
-	if (reclaimer == LAUNCH_LONG_PATH)
-		return REASON_LONG_PATH;
+	Assert(!INTERRUPTS_CAN_BE_PROCESSED());
+	Assert(InRecovery || (MyProc->delayChkptFlags & DELAY_CHKPT_COMPLETE) != 0);
+
+	if (refusal != NULL)
+		return refusal;
 	if (!backlog_begin_adding(dropped))
-		return "a tablespace is being dropped";
+		return REASON_BARRED;
 
 	if (backlog_disk_is_nearly_full(LocatorTablespace(dropped->locator)))
 		refusal = REASON_NEARLY_FULL;
@@ -129,7 +159,7 @@ aside_move(const Dropped *dropped, bool keep_placeholder)
 		for (ForkNumber fork = 0; fork <= MAX_FORKNUM; fork++)
 		{
 			if (!move_fork(dropped, fork, keep_placeholder))
-				refusal = "a file could not be set aside";
+				refusal = REASON_NOT_MOVED;
 		}
 	}
 	backlog_end_adding();

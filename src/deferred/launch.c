@@ -53,6 +53,7 @@ typedef struct RosterEntry
 	bool registered; /* with the postmaster */
 	int pid;
 	Latch *latch;
+	bool has_exited;
 } RosterEntry;
 
 typedef struct Roster
@@ -128,12 +129,14 @@ LaunchResult
 launch_if_needed(WorkerKind kind)
 {
 	RosterEntry *entry = &roster->workers[kind];
-	LaunchResult result = LAUNCH_READY;
+	LaunchResult result = LAUNCH_STARTING;
 	BackgroundWorker worker;
 
 	LWLockAcquire(roster->lock, LW_EXCLUSIVE);
-	if (entry->registered)
-		result = entry->pid != 0 ? LAUNCH_READY : LAUNCH_DOWN;
+	if (entry->pid != 0)
+		result = LAUNCH_READY;
+	else if (entry->registered)
+		result = entry->has_exited ? LAUNCH_DOWN : LAUNCH_STARTING;
 	else if (!describe_worker(kind, &worker))
 		result = LAUNCH_LONG_PATH;
 	else if (!RegisterDynamicBackgroundWorker(&worker, NULL))
@@ -182,7 +185,7 @@ detach(int code, Datum kind)
 {
 	LWLockReleaseAll();
 	LWLockAcquire(roster->lock, LW_EXCLUSIVE);
-	roster->workers[DatumGetInt32(kind)] = (RosterEntry){.registered = true};
+	roster->workers[DatumGetInt32(kind)] = (RosterEntry){.registered = true, .has_exited = true};
 	LWLockRelease(roster->lock);
 }
 
@@ -206,7 +209,8 @@ launch_attach(WorkerKind kind)
 	LWLockAcquire(roster->lock, LW_EXCLUSIVE);
 	vacant = roster->workers[kind].pid == 0;
 	if (vacant)
-		roster->workers[kind] = (RosterEntry){true, MyProcPid, MyLatch};
+		roster->workers[kind] =
+			(RosterEntry){.registered = true, .pid = MyProcPid, .latch = MyLatch};
 	LWLockRelease(roster->lock);
 	if (!vacant)
 		proc_exit(0);

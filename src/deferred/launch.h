@@ -19,8 +19,9 @@ typedef enum WorkerKind
 
 typedef enum LaunchResult
 {
-	LAUNCH_READY, /* it is running, or has just been asked for */
-	LAUNCH_DOWN,  /* the postmaster will start it again, but not at once */
+	LAUNCH_READY,	 /* it is running */
+	LAUNCH_STARTING, /* it has been asked for, and has yet to run */
+	LAUNCH_DOWN,	 /* the postmaster will start it again, but not at once */
 	LAUNCH_NO_SLOT,
 	LAUNCH_LONG_PATH
 } LaunchResult;

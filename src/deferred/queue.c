@@ -27,6 +27,10 @@
 
 #define QUEUE_NAME "pg_fastdrop queue"
 
+#define REASON_NO_WORKER "the worker is not running"
+#define REASON_QUEUE_FULL "the queue is full"
+#define REASON_OVERDUE "the worker did not answer in time"
+
 /* How long a backend waits to be admitted before it does the work itself. */
 #define ADMISSION_TIMEOUT_MS 500
 
@@ -168,9 +172,10 @@ queue_submit(const DiscardBatch *batch)
 	switch (launch_if_needed(WORKER_DROPS))
 	{
 		case LAUNCH_READY:
+		case LAUNCH_STARTING:
 			break;
 		case LAUNCH_DOWN:
-			return "the worker is not running";
+			return REASON_NO_WORKER;
 		case LAUNCH_NO_SLOT:
 			return REASON_NO_SLOT;
 		case LAUNCH_LONG_PATH:
@@ -182,11 +187,11 @@ queue_submit(const DiscardBatch *batch)
 		ticket = append_entries(batch, now);
 	LWLockRelease(queue->lock);
 	if (ticket == 0)
-		return "the queue is full";
+		return REASON_QUEUE_FULL;
 
 	launch_wake(WORKER_DROPS);
 	if (!await_admission(ticket, batch->nrels))
-		return "the worker did not answer in time";
+		return REASON_OVERDUE;
 
 	/*
 	 * Any checkpoint that acts on these requests has yet to start, so it will

@@ -18,6 +18,10 @@
 #include "drop/drop.h"
 #include "relfile/relfile.h"
 
+#define REASON_SHARED_NUMBER "a temporary relation has the same file number"
+#define REASON_TOO_MANY "the drop has more relations than the queue holds"
+#define REASON_READER "another session is using a page of the drop"
+
 #define TRACKED_LEVELS 64
 
 /* A step along the server's list, in descriptors read by its pass. */
@@ -72,9 +76,28 @@ check_single_removal(const RelFileLocator *locators, int count, bool may_have_te
 	for (int i = 0; may_have_temp_entries && i < count; i++)
 	{
 		if (files_may_exist(locators[i], ProcNumberForTempRelations()))
-			return "a temporary relation has the same file number";
+			return REASON_SHARED_NUMBER;
 	}
 	return NULL;
+}
+
+/* Is any of a sized batch's space needed back at once? */
+static bool
+frees_nearly_full_disk(const DiscardBatch *batch)
+{
+	Oid roomy = InvalidOid;
+
+	for (int i = 0; i < batch->nrels; i++)
+	{
+		Oid tablespace = LocatorTablespace(batch->rels[i].locator);
+
+		if (tablespace == roomy)
+			continue;
+		if (backlog_disk_is_nearly_full(tablespace))
+			return true;
+		roomy = tablespace;
+	}
+	return false;
 }
 
 /*
@@ -90,14 +113,19 @@ defer(DiscardBatch *batch)
 		return false;
 
 	if (batch->nrels > QUEUE_CAPACITY)
-		refusal = "the drop has more relations than the queue holds";
+		refusal = REASON_TOO_MANY;
 	else
 		refusal = removal_measure(batch);
 	if (refusal == NULL)
 	{
 		if (!removal_reaches_threshold(batch))
 			return false;
-		refusal = queue_submit(batch);
+		if (frees_nearly_full_disk(batch))
+			refusal = REASON_NEARLY_FULL;
+		else if (discard_would_meet_reader(batch))
+			refusal = REASON_READER;
+		else
+			refusal = queue_submit(batch);
 	}
 	if (refusal != NULL)
 		count_fallback(PATH_DEFERRED, refusal);

@@ -107,11 +107,30 @@ $standby->restart;
 is(worker_pid($standby), '', 'with deferral off a standby has no worker');
 sql($standby, 'ALTER SYSTEM SET fastdrop.defer_threshold = 0; SELECT pg_reload_conf()');
 await_sql($standby, q{current_setting('fastdrop.defer_threshold') = '0'});
+
+sub freed_for_want_of_reclaimer
+{
+	my ($name) = @_;
+
+	big_table('u');
+	reset_stats($standby);
+	my @before = aside_files($standby);
+	drop_aside('u');
+	like(take_counts($standby), qr/deferred: .*the reclaimer is not running/, $name);
+	is(join(' ', aside_files($standby)), "@before", '... so files are freed in place');
+	return;
+}
+freed_for_want_of_reclaimer('the first drop finds no reclaimer');
+await_sql($standby, 'worker_pid IS NOT NULL FROM fastdrop.status()');
 big_table('t');
 drop_aside('t');
 await_sql($standby, 'in_progress FROM fastdrop.pending');
 my $pid = worker_pid($standby);
+arm_probe($standby, 'deferred-starting');
 kill 'TERM', $pid or die "could not signal the reclaimer: $!\n";
+wait_for_probe($standby, 'deferred-starting');
+freed_for_want_of_reclaimer('nor does one after SIGTERM');
+disarm_probe($standby, 'deferred-starting');
 await_sql($standby, "worker_pid <> $pid FROM fastdrop.status()");
 ok($standby->poll_query_until('postgres', 'SELECT in_progress FROM fastdrop.pending'),
 	'replay launches the reclaimer, and after SIGTERM the next one carries on');
@@ -127,7 +146,7 @@ await_freed($standby);
 is(join(' ', aside_files($standby)), '', '... and are freed');
 stop_and_check_log($standby);
 
-# Crash recovery sets aside the files of a drop that was not finished.
+# Crash recovery may need the space at the next record, whether or not a reclaimer runs.
 $primary->append_conf('postgresql.conf', q{shared_preload_libraries = 'pg_fastdrop, fastdrop_test'});
 $primary->start;
 my $file = make_table($primary, 't', rows => 0);
@@ -138,7 +157,8 @@ $primary->stop('immediate');
 disarm_probe($primary, 'deferred-holding');
 $primary->start;
 is(on_disk($primary, $file), '', 'crash recovery finishes a queued drop');
-is(sql($primary, 'SELECT sum(bytes) > 2^30 FROM fastdrop.pending'), 't', '... and frees it slowly');
+is(join(' ', aside_files($primary)), '', '... and sets nothing aside');
+like(take_counts($primary), qr/deferred: .*recovery has not reached a consistent state/, '... as counted');
 
 $primary->append_conf('postgresql.conf', "max_worker_processes = 1\nmax_logical_replication_workers = 0");
 $primary->restart;
