@@ -50,7 +50,13 @@ range_end(const PageRanges *rel, ForkNumber fork)
 	return BlockNumberIsValid(rel->end[fork]) ? rel->end[fork] : 0;
 }
 
+/* For start-up, and for the start of each utility statement. */
+extern void discard_shmem_request(void);
+extern void discard_shmem_init(void);
 extern bool discard_layout_is_known(void);
+extern void discard_sweep_if_due(void);
+
+/* For drops and truncations. */
 extern bool discard_sizes_would_pay(int nrels, bool local);
 extern uint64 discard_block_count(const DiscardBatch *batch);
 extern const char *discard_prepare(DiscardBatch *batch);

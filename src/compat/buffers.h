@@ -5,6 +5,7 @@
 #ifndef FASTDROP_COMPAT_BUFFERS_H
 #define FASTDROP_COMPAT_BUFFERS_H
 
+#include "access/transam.h"
 #include "storage/buf_internals.h"
 #include "utils/wait_event.h"
 
@@ -21,6 +22,13 @@
 #define BufTagGetRelNumber(tag) ((tag)->rnode.relNode)
 #define BufTagGetRelFileLocator(tag) ((tag)->rnode)
 #define BufTagGetForkNum(tag) ((tag)->forkNum)
+#endif
+
+/* The OID that is handed out next, read without its lock. */
+#if PG_VERSION_NUM >= 170000
+#define compat_next_oid() (TransamVariables->nextOid)
+#else
+#define compat_next_oid() (ShmemVariableCache->nextOid)
 #endif
 
 /* The most blocks that the server adds to a fork in one go.  It tags their buffers first. */
