@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/resowner.h"
 
+#include "buffers/buffers.h"
 #include "compat/files.h"
 #include "drop/drop.h"
 #include "hooks.h"
@@ -151,6 +152,7 @@ process_utility(PlannedStmt *pstmt, const char *query, bool read_only_tree,
 		return;
 	}
 
+	discard_sweep_if_due();
 	describe_statement(&statement, pstmt->utilityStmt);
 	PG_TRY();
 	{

@@ -75,6 +75,7 @@ request_shmem(void)
 
 	RequestAddinShmemSpace(stats_shmem_size());
 	RequestAddinShmemSpace(progress_shmem_size());
+	discard_shmem_request();
 	deferred_shmem_request();
 }
 
@@ -87,6 +88,7 @@ start_shmem(void)
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	stats_shmem_init();
 	progress_shmem_init();
+	discard_shmem_init();
 	deferred_shmem_init();
 	LWLockRelease(AddinShmemInitLock);
 
