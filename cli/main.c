@@ -8,6 +8,9 @@
 
 static const Command *const commands[] = {
 	&drop_command,
+	&trash_command,
+	&restore_command,
+	&purge_command,
 	&trim_command,
 	&space_command,
 	&status_command,

@@ -8,6 +8,9 @@
 #include "util/command.h"
 
 extern const Command drop_command;
+extern const Command trash_command;
+extern const Command restore_command;
+extern const Command purge_command;
 extern const Command trim_command;
 extern const Command space_command;
 extern const Command status_command;

@@ -6,10 +6,12 @@
 
 #include "cmd/commands.h"
 #include "pipeline/pipeline.h"
+#include "trash/put.h"
 
 #define FIELD(name) offsetof(ChoiceSettings, name)
 
 static PipelineSettings settings = DEFAULT_PIPELINE_SETTINGS;
+static bool to_trash;
 
 /* Adds the kinds in a list to those that earlier --kind options gave. */
 static void
@@ -57,11 +59,19 @@ static const Option kind_table[] = {
 
 static const OptionGroup kind_options = {"Choosing other objects", kind_table};
 
+static const Option trash_table[] = {
+	{"trash", NULL, set_flag, 0, "move the tables to the trash, where restore finds them"},
+	{0},
+};
+
+static const OptionGroup trash_options = {"Undoing", trash_table};
+
 static const OptionUse options[] = {
 	{&pattern_options, &settings.choice},
 	{&source_options, &settings.choice},
 	{&partition_options, &settings.choice},
 	{&kind_options, &settings.choice},
+	{&trash_options, &to_trash},
 	PIPELINE_OPTIONS(settings),
 	{0},
 };
@@ -72,7 +82,7 @@ run_drop(void)
 	Pipeline pipeline = {.command = "drop", .settings = &settings, .action = &drop_action};
 
 	require_one_way(&settings.choice);
-	return pipeline_run(&pipeline);
+	return to_trash ? drop_to_trash(&settings) : pipeline_run(&pipeline);
 }
 
 const Command drop_command = {"drop", "drop the chosen tables", &settings.common, options,
