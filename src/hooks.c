@@ -11,6 +11,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_db_role_setting_d.h"
 #include "catalog/pg_tablespace_d.h"
+#include "executor/executor.h"
 #include "utils/builtins.h"
 #include "utils/resowner.h"
 
@@ -22,7 +23,6 @@
 #include "temp/on_commit.h"
 #include "temp/tables.h"
 #include "truncate/truncate.h"
-#include "truncate/watch.h"
 #include "vacuum/vacuum.h"
 
 /* TRUNCATE schedules an old and a new file for a table, a key, TOAST and its index. */
@@ -38,6 +38,7 @@ typedef enum Outcome
 } Outcome;
 
 static object_access_hook_type prev_object_access = NULL;
+static ExecutorStart_hook_type prev_executor_start = NULL;
 
 /* Outside any statement, drops come from ON COMMIT DROP or the end of the session. */
 static Statement no_statement = {.drops_are_final = true};
@@ -93,8 +94,8 @@ static void
 describe_statement(Statement *statement, const Node *node)
 {
 	*statement = (Statement){
-		.inside_alter_table = current_statement->inside_alter_table || IsA(node, AlterTableStmt),
-		.inside_unwatched = current_statement->inside_unwatched || !watch_can_follow(node),
+		.inside_alter_table = current_statement->inside_alter_table || IsA(node, AlterTableStmt) ||
+							  IsA(node, AlterTableMoveAllStmt),
 		.is_truncate = IsA(node, TruncateStmt),
 	};
 
@@ -142,9 +143,6 @@ process_utility(PlannedStmt *pstmt, const char *query, bool read_only_tree,
 	Statement *outer = current_statement;
 	Statement statement;
 
-	if (!IsA(pstmt->utilityStmt, TruncateStmt))
-		truncate_before_utility(&call);
-
 	/* BEGIN and COMMIT are by far the commonest, and create and drop nothing. */
 	if (IsA(pstmt->utilityStmt, TransactionStmt))
 	{
@@ -153,6 +151,7 @@ process_utility(PlannedStmt *pstmt, const char *query, bool read_only_tree,
 	}
 
 	discard_sweep_if_due();
+	truncate_before_utility(&call);
 	describe_statement(&statement, pstmt->utilityStmt);
 	PG_TRY();
 	{
@@ -164,6 +163,17 @@ process_utility(PlannedStmt *pstmt, const char *query, bool read_only_tree,
 		current_statement = outer;
 	}
 	PG_END_TRY();
+}
+
+static void
+executor_start(QueryDesc *query, int flags)
+{
+	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+		truncate_before_query(query);
+	if (prev_executor_start != NULL)
+		prev_executor_start(query, flags);
+	else
+		standard_ExecutorStart(query, flags);
 }
 
 static void
@@ -220,6 +230,7 @@ object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, 
 		if (current_statement->left_to_server)
 			drop_note_scheduled(ENTRIES_PER_TRUNCATE);
 		temp_drop_note_truncate(object_id, current_statement);
+		truncate_note_table(object_id, current_statement);
 	}
 }
 
@@ -238,6 +249,7 @@ transaction_event(XactEvent event, void *arg)
 	{
 		drop_forget_tablespaces();
 		drop_database_end_transaction(event == XACT_EVENT_COMMIT);
+		truncate_end_transaction();
 	}
 	vacuum_transaction_event(event);
 
@@ -284,6 +296,7 @@ subtransaction_event(SubXactEvent event, SubTransactionId subid, SubTransactionI
 	{
 		temp_tables_undo_since(subid);
 		temp_drop_forget_since(subid);
+		truncate_undo_since(subid);
 		decide(OUTCOME_SUBABORT);
 	}
 }
@@ -326,10 +339,10 @@ hooks_install(void)
 {
 	prev_object_access = object_access_hook;
 	object_access_hook = object_access;
+	prev_executor_start = ExecutorStart_hook;
+	ExecutorStart_hook = executor_start;
 
 	RegisterXactCallback(transaction_event, NULL);
 	RegisterSubXactCallback(subtransaction_event, NULL);
 	RegisterResourceReleaseCallback(release_resources, NULL);
-
-	truncate_install();
 }

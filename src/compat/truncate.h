@@ -9,7 +9,6 @@
 #include "commands/tablecmds.h"
 #include "storage/bufpage.h"
 #include "utils/acl.h"
-#include "utils/pgstat_internal.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -43,14 +42,6 @@
 #define compat_page_is_verified(page, block) PageIsVerified(page, block, 0, NULL)
 #endif
 
-#if PG_VERSION_NUM < 180000
-#define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count, bool once
-#define EXECUTOR_RUN_ARGUMENTS query, direction, count, once
-#else
-#define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
-#define EXECUTOR_RUN_ARGUMENTS query, direction, count
-#endif
-
 /* Build an index again in its emptied file, as RelationTruncateIndexes() does. */
 static inline void
 compat_rebuild_index(Relation heap, Relation index, IndexInfo *info)
@@ -60,21 +51,6 @@ compat_rebuild_index(Relation heap, Relation index, IndexInfo *info)
 #else
 	index_build(heap, index, info, true, false, true);
 #endif
-}
-
-/* A table's counts for this transaction, as pgstat_prep_relation_pending() finds them. */
-static inline PgStat_TableStatus *
-compat_pending_statistics(Oid relid)
-{
-	PgStat_TableStatus *pending =
-		pgstat_prep_pending_entry(PGSTAT_KIND_RELATION, MyDatabaseId, relid, NULL)->pending;
-
-#if PG_VERSION_NUM < 160000
-	pending->t_id = relid;
-#else
-	pending->id = relid;
-#endif
-	return pending;
 }
 
 /* Under old_snapshot_threshold, rebuilding an index hides it from older transactions. */

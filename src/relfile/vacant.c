@@ -8,7 +8,7 @@
  *
  * TRUNCATE is also the remedy for damaged files, so a file that is missing or
  * unreadable must not raise an error here.  It is merely not vacant.  The caller
- * holds the relation's AccessExclusiveLock.
+ * holds the table's AccessExclusiveLock.
  */
 #include "postgres.h"
 
@@ -19,18 +19,14 @@
 #include "access/ginblock.h"
 #include "access/gist_private.h"
 #include "access/nbtree.h"
-#include "access/relation.h"
 #include "access/spgist_private.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_sequence.h"
-#include "commands/sequence.h"
 #include "common/hashfn.h"
 #include "storage/fd.h"
 
 #include "buffers/buffers.h"
 #include "compat/truncate.h"
 #include "relfile/relfile.h"
-#include "relfile/vacant.h"
 
 #define MAX_INDEX_PAGES (SPGIST_LAST_FIXED_BLKNO + 1)
 #define REMEMBERED_BTREES 16384
@@ -53,20 +49,6 @@ static const EmptyIndex empty_indexes[] = {
 	{SPGIST_AM_OID, SPGIST_LAST_FIXED_BLKNO + 1, SPGIST_ROOT_BLKNO},
 };
 
-static bool
-is_unlogged(Relation rel)
-{
-	return rel->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED;
-}
-
-static bool
-fork_has_size(Relation rel, ForkNumber fork, BlockNumber expected)
-{
-	BlockNumber nblocks;
-
-	return files_fork_size(rel->rd_locator, rel->rd_backend, fork, &nblocks) && nblocks == expected;
-}
-
 /* A file that was emptied outside the server can have pages in the pool that must go. */
 static bool
 pool_has_pages(Relation heap)
@@ -83,25 +65,11 @@ pool_has_pages(Relation heap)
 bool
 vacant_heap(Relation heap)
 {
-	return is_plain_heap(heap) && smgropen(heap->rd_locator, heap->rd_backend)->smgr_which == 0 &&
-		   fork_has_size(heap, MAIN_FORKNUM, 0) && !pool_has_pages(heap);
-}
+	BlockNumber nblocks;
 
-/*
- * Is it without the maps that VACUUM or bulk loading leave behind, as a new relation
- * is?  And has an unlogged heap the fork by which recovery knows to empty it?
- */
-bool
-vacant_other_forks(Relation rel)
-{
-	/* A B-tree gets its map from VACUUM, after which only a temporary one is cut in place. */
-	if (rel->rd_rel->relam == BTREE_AM_OID && !RelationUsesLocalBuffers(rel))
-		return true;
-	if (!fork_has_size(rel, FSM_FORKNUM, InvalidBlockNumber))
-		return false;
-	return rel->rd_rel->relkind == RELKIND_INDEX ||
-		   (fork_has_size(rel, VISIBILITYMAP_FORKNUM, InvalidBlockNumber) &&
-			(!is_unlogged(rel) || fork_has_size(rel, INIT_FORKNUM, 0)));
+	return is_plain_heap(heap) && smgropen(heap->rd_locator, heap->rd_backend)->smgr_which == 0 &&
+		   files_fork_size(heap->rd_locator, heap->rd_backend, MAIN_FORKNUM, &nblocks) &&
+		   nblocks == 0 && !pool_has_pages(heap);
 }
 
 /*
@@ -244,60 +212,6 @@ vacant_index(Relation index, BlockNumber *nblocks)
 	*nblocks = shape != NULL ? shape->nblocks : 1;
 	return RelationGetSmgr(index)->smgr_which == 0 &&
 		   index_fork_is_vacant(index, MAIN_FORKNUM, shape) &&
-		   (!is_unlogged(index) || index_fork_is_vacant(index, INIT_FORKNUM, shape));
-}
-
-/* Each restart discards a sequence's relcache entry, which costs more to build than this read. */
-static Buffer
-read_sequence(const FormData_pg_class *sequence, ForkNumber fork)
-{
-	Relation rel;
-	Buffer buffer;
-
-	if (sequence->relpersistence != RELPERSISTENCE_TEMP)
-		return ReadBufferWithoutRelcache(files_locator(sequence), fork, 0, RBM_NORMAL, NULL,
-										 sequence->relpersistence == RELPERSISTENCE_PERMANENT);
-	rel = relation_open(sequence->oid, NoLock);
-	buffer = ReadBufferExtended(rel, fork, 0, RBM_NORMAL, NULL);
-	relation_close(rel, NoLock);
-	return buffer;
-}
-
-/* Unlike a table, a sequence is read by the server's TRUNCATE too, and damage is an error there. */
-static bool
-sequence_is_at(const FormData_pg_class *sequence, ForkNumber fork, int64 start)
-{
-	PGAlignedBlock copy;
-	Page page = copy.data;
-	HeapTupleHeader tuple;
-	const FormData_pg_sequence_data *state;
-
-	take_copy(read_sequence(sequence, fork), &copy);
-	if (PageGetMaxOffsetNumber(page) != FirstOffsetNumber)
-		return false;
-	tuple = (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, FirstOffsetNumber));
-	state = (const FormData_pg_sequence_data *) ((char *) tuple + tuple->t_hoff);
-	return state->last_value == start && !state->is_called && state->log_cnt == 0;
-}
-
-/*
- * Is the sequence as ResetSequence() would leave it?  One that hands out values
- * in batches never is: only a new file makes the sessions forget theirs.
- */
-bool
-vacant_sequence(const FormData_pg_class *sequence)
-{
-	HeapTuple tuple = SearchSysCache1(SEQRELID, ObjectIdGetDatum(sequence->oid));
-	int64 start;
-	int64 batch;
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	start = ((Form_pg_sequence) GETSTRUCT(tuple))->seqstart;
-	batch = ((Form_pg_sequence) GETSTRUCT(tuple))->seqcache;
-	ReleaseSysCache(tuple);
-
-	return batch == 1 && sequence_is_at(sequence, MAIN_FORKNUM, start) &&
-		   (sequence->relpersistence != RELPERSISTENCE_UNLOGGED ||
-			sequence_is_at(sequence, INIT_FORKNUM, start));
+		   (index->rd_rel->relpersistence != RELPERSISTENCE_UNLOGGED ||
+			index_fork_is_vacant(index, INIT_FORKNUM, shape));
 }

@@ -12,8 +12,6 @@
 extern bool vacant_heap(Relation heap);
 extern bool vacant_index(Relation index, BlockNumber *nblocks);
 extern bool vacant_form_is_fixed(Oid access_method);
-extern bool vacant_other_forks(Relation rel);
-extern bool vacant_sequence(const FormData_pg_class *sequence);
 
 /* Other table access methods lay out and truncate their storage in their own way. */
 static inline bool

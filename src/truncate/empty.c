@@ -5,33 +5,25 @@
  * A table keeps its files only if each of its parts is as good as new, and
  * rebuilding its indexes would change nothing and raise no error.  It keeps all
  * of them or none.  The rest of what replacing them involves is still done: the
- * locks, the conflicts of serializable transactions, the rows of pg_class and the
- * count of scans.
+ * conflicts of serializable transactions, a stale row of pg_class and the flush
+ * of the commit.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/relation.h"
 #include "catalog/catalog.h"
-#include "catalog/partition.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
-#include "pgstat.h"
 #include "storage/predicate.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
 #include "utils/resowner.h"
 
-#include "relfile/relfile.h"
-#include "relfile/renew.h"
-#include "truncate/empty.h"
-#include "truncate/kept.h"
-#include "truncate/run.h"
-#include "truncate/running.h"
-#include "truncate/watch.h"
+#include "truncate/internal.h"
 
-#define REASON_USED_FILES "an empty table has files that are not as good as new"
+/* On a kept table's other parts.  README.md says why it is enough. */
+#define PART_LOCK ShareUpdateExclusiveLock
 
 /* A built-in one counts too if someone has changed who may execute it. */
 static bool
@@ -109,18 +101,44 @@ check_rebuild(Relation index)
 	const FormData_pg_index *form = index->rd_index;
 
 	if (!form->indisvalid || !form->indisready || form->indcheckxmin)
-		return "an empty table has an index that is not usable by all";
+		return REASON_INDEX_UNUSABLE;
 	if (index->rd_refcnt != 1)
-		return "an empty table has an index that is in use";
+		return REASON_INDEX_IN_USE;
 	if (rebuild_runs_user_code(index))
-		return "an empty table has an index that calls a user's function";
+		return REASON_INDEX_FUNCTION;
 	for (int i = 0; i < form->indnkeyatts; i++)
 	{
 		if (OidIsValid(index->rd_indcollation[i]) &&
 			collation_has_changed(index->rd_indcollation[i]))
-			return "an empty table has an index whose collation has changed";
+			return REASON_INDEX_COLLATION;
 	}
 	return NULL;
+}
+
+static bool
+fork_has_size(Relation rel, ForkNumber fork, BlockNumber expected)
+{
+	BlockNumber nblocks;
+
+	return files_fork_size(rel->rd_locator, rel->rd_backend, fork, &nblocks) && nblocks == expected;
+}
+
+/*
+ * Is it without the maps that VACUUM or bulk loading leave behind?  And has an
+ * unlogged heap the fork by which recovery knows to empty it?
+ */
+static bool
+other_forks_are_as_new(Relation rel)
+{
+	/* A B-tree gets its map from VACUUM, after which only a temporary one is cut in place. */
+	if (rel->rd_rel->relam == BTREE_AM_OID && !RelationUsesLocalBuffers(rel))
+		return true;
+	if (!fork_has_size(rel, FSM_FORKNUM, InvalidBlockNumber))
+		return false;
+	return rel->rd_rel->relkind == RELKIND_INDEX ||
+		   (fork_has_size(rel, VISIBILITYMAP_FORKNUM, InvalidBlockNumber) &&
+			(rel->rd_rel->relpersistence != RELPERSISTENCE_UNLOGGED ||
+			 fork_has_size(rel, INIT_FORKNUM, 0)));
 }
 
 /* Why must a part of a table with an empty heap be emptied?  NULL if it need not. */
@@ -131,183 +149,111 @@ check_part(Relation part, bool in_place)
 	BlockNumber nblocks = 0;
 
 	if (is_index && !vacant_index(part, &nblocks))
-		return "an empty table has an index that is not known to be empty";
+		return REASON_INDEX_UNKNOWN;
 	if (part->rd_rel->relkind == RELKIND_TOASTVALUE && !vacant_heap(part))
 		return REASON_USED_FILES;
 
 	/* In place the maps stay, no expression is looked at and pg_index is not written. */
 	if (in_place)
 		return truncate_would_keep_estimates(part, nblocks) ? NULL : REASON_USED_FILES;
-	if (!vacant_other_forks(part))
+	if (!other_forks_are_as_new(part))
 		return REASON_USED_FILES;
 	return is_index ? check_rebuild(part) : NULL;
 }
 
-/* A query or COPY that has begun could route rows to it, unseen. */
-static bool
-ancestor_is_in_use(Relation partition)
-{
-	List *ancestors = get_partition_ancestors(RelationGetRelid(partition));
-	ListCell *cell;
-	bool in_use = false;
-
-	foreach(cell, ancestors)
-	{
-		Relation ancestor;
-
-		if (!CheckRelationOidLockedByMe(lfirst_oid(cell), RowExclusiveLock, true))
-			continue;
-		ancestor = relation_open(lfirst_oid(cell), NoLock);
-		in_use = in_use || running_table_has_other_use(ancestor);
-		relation_close(ancestor, NoLock);
-	}
-	list_free(ancestors);
-	return in_use;
-}
-
 /* Is there a reason, whatever its files hold, to give an old table new ones? */
 static const char *
-check_circumstances(Relation table)
+check_circumstances(Relation table, bool inside_alter_table)
 {
 	if (IsSystemRelation(table))
-		return "an empty table is a system catalog";
-	if (has_file_from_this_transaction(table) || kept_at_any_level(table))
-		return "an empty table has files from an outer subtransaction";
+		return REASON_CATALOG;
 	if (compat_rebuild_sets_checkxmin())
-		return "old_snapshot_threshold is set";
-	if (table->rd_rel->relispartition && ancestor_is_in_use(table))
-		return "an empty partition's parent is in use";
-	return run_is_open() ? NULL : watch_blind_spot();
+		return REASON_OLD_SNAPSHOT;
+
+	/* In these two a move to another tablespace may leave a new heap with old indexes. */
+	if (has_file_from_this_transaction(table))
+		return REASON_OUTER_FILES;
+	return inside_alter_table ? REASON_INSIDE_ALTER : NULL;
 }
 
 /*
- * A commit that removes files is flushed whatever synchronous_commit says, and
- * even if the transaction wrote no other WAL.
+ * Replacing a file takes an XID, which the record for logical decoding needs.  And
+ * a commit that removes files is flushed whatever synchronous_commit says.
  */
 static void
 commit_as_if_replaced(const FormData_pg_class *form)
 {
+	(void) GetCurrentTransactionId();
 	if (form->relpersistence != RELPERSISTENCE_TEMP)
 		ForceSyncCommit();
 }
 
-/*
- * What renew_table() does before it locks any other part, but for the file.  We may
- * have to wait for the row, and must then hold no more than the server would.  If
- * the table gets new files after all, that only does this again.
- */
+/* Do for the table's other parts what parts_renew() would, but for the files. */
 static void
-begin_as_if_renewing(Relation table, RowWriter *rows)
-{
-	/* Even a table that holds nothing can have been read. */
-	CheckTableForSerializableConflictIn(table);
-	renew_catalog_row(rows, RelationGetRelid(table), estimates_unknown());
-}
-
-/* The rest of it. */
-static void
-act_as_if_renewed(Relation table, const List *parts, RowWriter *rows)
+keep_old_files(Relation table, const List *parts)
 {
 	ListCell *cell;
 
-	commit_as_if_replaced(table->rd_rel);
-	kept_remember(table);
-	if (watch_blind_spot() != NULL)
-		run_put_off_tables();
-
-	foreach(cell, parts)
+	for_each_from(cell, parts, 1)
 	{
 		Relation part = lfirst(cell);
-		bool is_heap = part->rd_rel->relkind != RELKIND_INDEX;
 
-		if (is_heap)
-			LockRelationOid(RelationGetRelid(part), ShareLock);
-		else
+		if (part->rd_rel->relkind == RELKIND_INDEX)
 			TransferPredicateLocksToHeapRelation(part);
-
-		/* An index has no horizons to advance, and no rights whose GRANT would wait for its row. */
-		if (is_heap ? part != table : !estimates_equal(estimates_of(part), estimates_unknown()))
-			renew_catalog_row(rows, RelationGetRelid(part), estimates_unknown());
+		part_refresh_row(part);
 	}
-}
-
-/* Each index build would have scanned its heap. */
-static void
-count_scans(const List *parts)
-{
-	Relation heap = linitial(parts);
-	ListCell *cell;
-
-	foreach(cell, parts)
-	{
-		Relation part = lfirst(cell);
-
-		if (part->rd_rel->relkind != RELKIND_INDEX)
-			heap = part;
-		else
-			pgstat_count_heap_scan(heap);
-	}
+	commit_as_if_replaced(table->rd_rel);
+	kept_add_table(table, list_length(parts));
 }
 
 /*
- * Truncate a table by leaving it as it is, or return false.  in_place says that the
- * server would reuse its files, and not replace them.  Either way it may have a new
- * row in pg_class, which the caller makes visible.
+ * Truncate a table by leaving it as it is, or return false.  Either way it may have
+ * a new row in pg_class, which the caller makes visible.  The caller also has a kept
+ * table's plans discarded.
  */
 bool
-empty_keep_table(Relation table, bool in_place, RowWriter *rows, Tally *tally)
+empty_keep_table(Relation table, bool inside_alter_table, Tally *tally)
 {
+	bool in_place = has_new_file(table);
 	const char *doubt;
 	List *parts = NIL;
-	ListCell *cell;
 
+	Assert(CheckRelationLockedByMe(table, AccessExclusiveLock, false));
 	if (!vacant_heap(table))
 		return false;
 
-	doubt = in_place ? NULL : check_circumstances(table);
-	if (doubt == NULL)
+	doubt = in_place ? NULL : check_circumstances(table, inside_alter_table);
+	if (doubt == NULL && !in_place)
 	{
-		if (!in_place)
-			begin_as_if_renewing(table, rows);
-		parts = parts_open(table);
+		/* Even a table that holds nothing can have been read. */
+		CheckTableForSerializableConflictIn(table);
+
+		/* This may wait, and like the server we have then locked no other part. */
+		part_refresh_row(table);
 	}
-	foreach(cell, parts)
+	if (doubt == NULL && (parts = parts_try_open(table, PART_LOCK)) == NIL)
+		doubt = REASON_PART_LOCKED;
+	for (int i = 0; doubt == NULL && i < list_length(parts); i++)
+		doubt = check_part(list_nth(parts, i), in_place);
+
+	if (doubt != NULL)
 	{
-		doubt = check_part(lfirst(cell), in_place);
-		if (doubt != NULL)
-			break;
+		/* The server's way takes stronger locks, and must not be raising these. */
+		parts_close(parts, PART_LOCK);
+		if (!in_place)
+			tally_fallback(tally, doubt);
+		return false;
 	}
 
-	if (doubt == NULL)
+	if (!in_place)
+		keep_old_files(table, parts);
+	else
 	{
-		/* Either way, every session discards its plans. */
-		if (in_place)
-			CacheInvalidateRelcache(table);
-		else
-			act_as_if_renewed(table, parts, rows);
-		count_scans(parts);
 		tally->counts.skipped++;
 		tally->counts.relations += list_length(parts);
 	}
-	else if (!in_place)
-		tally_fallback(tally, doubt);
-	parts_close(parts);
-	return doubt == NULL;
-}
-
-/* A new file comes with a new pg_class row, so most sequences need not be opened to tell. */
-static bool
-sequence_has_new_file(HeapTuple row)
-{
-	Relation sequence;
-	bool is_new;
-
-	if (!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)))
-		return false;
-	sequence = relation_open(((Form_pg_class) GETSTRUCT(row))->oid, NoLock);
-	is_new = has_new_file(sequence);
-	relation_close(sequence, NoLock);
-	return is_new;
+	parts_close(parts, NoLock);
+	return true;
 }
 
 /* As lock_and_open_sequence(), whose lock outlives a rollback to a savepoint. */
@@ -322,31 +268,23 @@ lock_as_if_restarted(Oid sequence)
 }
 
 /*
- * Restart a sequence by leaving it as it is, or return false.  A rollback must
- * undo the nextval() calls that follow, so its file must be new already, or
- * become so before any can.
+ * Restart a sequence of the table "owner" by leaving it as it is, or return false.
+ * The caller has a kept sequence's plans discarded.
  */
 bool
-empty_keep_sequence(Oid relid, RowWriter *rows, Tally *tally)
+empty_keep_sequence(Oid relid, Oid owner)
 {
 	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	const FormData_pg_class *form;
-	bool is_new;
 	bool keep;
 
 	if (!HeapTupleIsValid(row))
 		return false;
-	form = (Form_pg_class) GETSTRUCT(row);
-	is_new = sequence_has_new_file(row);
-	keep = (is_new || run_is_open()) && vacant_sequence(form);
+	keep = sequence_is_untouched((Form_pg_class) GETSTRUCT(row));
 	if (keep)
 	{
-		commit_as_if_replaced(form);
-		if (!is_new)
-			run_put_off_restart(relid);
+		commit_as_if_replaced((Form_pg_class) GETSTRUCT(row));
 		lock_as_if_restarted(relid);
-		renew_catalog_row(rows, relid, estimates_unknown());
-		tally->counts.relations++;
+		kept_add_sequence(relid, owner);
 	}
 	ReleaseSysCache(row);
 	return keep;

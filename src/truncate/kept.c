@@ -1,224 +1,288 @@
 /*
  * kept.c
- *		The tables that kept their files in a TRUNCATE of this transaction.
+ *		The relations that kept their files in a TRUNCATE of this transaction.
  *
- * On the stock server such a table would now have files that a rollback removes.
- * That matters only if the transaction goes on to use it, and then we make them,
- * as copies of the old ones.  empty_watch.c says when.
- *
- * A file that outlives a rollback is never marked as new, and a table's parts
- * get their new files together.  The server looks only at the heap before it
- * cuts all of them, and a crash would leave an old index without its metapage.
- *
- * A "level" is a subtransaction together with its committed children.  The files
- * are normally made at the level that truncated the table, and before it has
- * rows.  Another library's C code can write to a table or start a subtransaction
- * unseen, so neither is relied on.
+ * New files matter only to a transaction that goes on to write.  The rule: just
+ * before a write to a kept relation, if it is still empty and not open, truncate
+ * it for real with the server's functions.  That is always safe.  So is missing
+ * the moment: a rollback then leaves dead rows or a gap in a sequence, as it does
+ * after DELETE.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
 #include "utils/memutils.h"
 
-#include "drop/drop.h"
-#include "relfile/renew.h"
-#include "truncate/kept.h"
-#include "truncate/running.h"
+#include "ledger.h"
+#include "truncate/internal.h"
 
-typedef struct KeptTable
+typedef struct Kept
 {
 	Oid relid;
-	SubTransactionId kept_in;
+	SubTransactionId kept_in; /* the outermost that kept its files, or invalid */
+	bool is_table;
 	bool is_partition;
-} KeptTable;
+	bool is_due;	 /* has no write come since it was last kept? */
+	int counted;	 /* see count_as() */
+	List *sequences; /* the entries of a table's kept sequences, even if it was not kept itself */
+} Kept;
 
-static HTAB *kept = NULL;
-static int partitions_kept = 0;
+static void undo_keeping(void *entry);
 
-static KeptTable *
+/* All that TRUNCATE remembers from one statement to the next. */
+static struct
+{
+	HTAB *by_oid;		 /* of Kept, in the transaction's memory; NULL while there is none */
+	Ledger kept;		 /* pointers to the entries whose kept_in is valid */
+	bool partitions_due; /* false if no partition is_due */
+	Counters counts;	 /* of the relations that have had no new files so far */
+} transaction = {.kept = {.entry_size = sizeof(Kept *), .undo = undo_keeping}};
+
+static Kept *
 find(Oid relid)
 {
-	return kept == NULL ? NULL : hash_search(kept, &relid, HASH_FIND, NULL);
+	return transaction.by_oid ? hash_search(transaction.by_oid, &relid, HASH_FIND, NULL) : NULL;
+}
+
+static Kept *
+find_or_add(Oid relid)
+{
+	HASHCTL spec = {
+		.keysize = sizeof(Oid), .entrysize = sizeof(Kept), .hcxt = TopTransactionContext};
+	Kept *entry;
+	bool found;
+
+	if (transaction.by_oid == NULL)
+		transaction.by_oid = hash_create("pg_fastdrop kept relations", 256, &spec,
+										 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	entry = hash_search(transaction.by_oid, &relid, HASH_ENTER, &found);
+	if (!found)
+		*entry = (Kept){.relid = relid};
+	return entry;
+}
+
+/* Set how many parts a relation adds to the counters: none once it has had new files. */
+static void
+count_as(Kept *entry, int nparts)
+{
+	transaction.counts.relations += nparts - entry->counted;
+	if (entry->is_table)
+		transaction.counts.skipped += (nparts > 0) - (entry->counted > 0);
+	entry->counted = nparts;
+}
+
+static Kept *
+keep(Oid relid, bool is_table, int nparts)
+{
+	Kept *entry = find_or_add(relid);
+
+	Assert(CheckRelationOidLockedByMe(relid, AccessExclusiveLock, false));
+	if (entry->kept_in == InvalidSubTransactionId)
+	{
+		*(Kept **) ledger_append(&transaction.kept) = entry;
+		entry->kept_in = GetCurrentSubTransactionId();
+	}
+	entry->is_table = is_table;
+	entry->is_due = true;
+	count_as(entry, nparts);
+	return entry;
 }
 
 static void
-forget(const KeptTable *entry)
+undo_keeping(void *entry)
 {
-	partitions_kept -= entry->is_partition;
-	(void) hash_search(kept, &entry->relid, HASH_REMOVE, NULL);
+	(*(Kept **) entry)->kept_in = InvalidSubTransactionId;
 }
 
-/* IDs only rise, so a higher one that was not rolled back is a committed child's. */
-static bool
-is_of_this_level(const KeptTable *entry)
+/* Note that a TRUNCATE left a table, which has this many parts, its old files. */
+void
+kept_add_table(Relation table, int nparts)
 {
-	return entry->kept_in >= GetCurrentSubTransactionId();
+	Kept *entry = keep(RelationGetRelid(table), true, nparts);
+
+	entry->is_partition = table->rd_rel->relispartition;
+	transaction.partitions_due |= entry->is_partition;
 }
 
+/* Note that RESTART IDENTITY left a sequence of the table "owner" its file. */
+void
+kept_add_sequence(Oid relid, Oid owner)
+{
+	Kept *sequence = keep(relid, false, 1);
+	Kept *table = find_or_add(owner);
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	table->sequences = list_append_unique_ptr(table->sequences, sequence);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Do not count a relation as kept, unless it is kept again. */
+void
+kept_uncount(Oid relid)
+{
+	Kept *entry = find(relid);
+
+	if (entry != NULL)
+		count_as(entry, 0);
+}
+
+/* Has this transaction kept any relation, other than in a subtransaction that failed? */
 bool
 kept_any(void)
 {
-	return kept != NULL && hash_get_num_entries(kept) > 0;
+	return transaction.kept.count > 0;
 }
 
-bool
-kept_at_any_level(Relation table)
+/* The OIDs of the kept tables, in the order of their TRUNCATE.  Some may have been dropped. */
+List *
+kept_tables(void)
 {
-	return find(RelationGetRelid(table)) != NULL;
-}
+	Kept *const *entries = transaction.kept.entries;
+	List *relids = NIL;
 
-/* Would the stock server regard the table's files as new in this subtransaction? */
-bool
-kept_at_this_level(Relation table)
-{
-	const KeptTable *entry = find(RelationGetRelid(table));
-
-	return entry != NULL && is_of_this_level(entry);
-}
-
-void
-kept_remember(Relation table)
-{
-	KeptTable entry = {RelationGetRelid(table), GetCurrentSubTransactionId(),
-					   table->rd_rel->relispartition};
-
-	Assert(!kept_at_any_level(table));
-	if (kept == NULL)
+	for (int i = 0; i < transaction.kept.count; i++)
 	{
-		HASHCTL spec = {
-			.keysize = sizeof(Oid), .entrysize = sizeof(KeptTable), .hcxt = TopTransactionContext};
-
-		kept = hash_create("pg_fastdrop kept tables", 256, &spec,
-						   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+		if (entries[i]->is_table)
+			relids = lappend_oid(relids, entries[i]->relid);
 	}
-	*(KeptTable *) hash_search(kept, &entry.relid, HASH_ENTER, NULL) = entry;
-	partitions_kept += entry.is_partition;
+	return relids;
 }
 
-static void
-renew_parts(Relation table, bool mark_as_new)
+/* Open a kept relation, unless it has been dropped or has new files by now. */
+static Relation
+open_if_old(const Kept *entry)
 {
-	SubTransactionId current = GetCurrentSubTransactionId();
-	List *parts = parts_open(table);
+	Relation rel;
+
+	if (entry == NULL || entry->kept_in == InvalidSubTransactionId)
+		return NULL;
+	rel = try_relation_open(entry->relid, NoLock);
+	if (rel == NULL || !has_file_from_this_transaction(rel))
+		return rel;
+	relation_close(rel, NoLock);
+	return NULL;
+}
+
+/* Does the table have old files, where the server's TRUNCATE would have left it new ones? */
+bool
+kept_has_old_files(Oid relid)
+{
+	const Kept *entry = find(relid);
+	Relation table = open_if_old(entry);
+
+	if (table != NULL)
+		relation_close(table, NoLock);
+	return table != NULL && entry->is_table;
+}
+
+/* Truncate a table for real, if that loses nothing and need not wait for a part. */
+static bool
+renew_table(Relation table)
+{
+	List *parts;
+
+	if (part_has_estimates(table) || !vacant_heap(table))
+		return false;
+	parts = parts_try_open(table, AccessExclusiveLock);
+	if (parts == NIL)
+		return false;
+	parts_close(parts, NoLock);
+	parts_renew(table);
+	count_fallback(PATH_EMPTY, REASON_WRITTEN_LATER);
+	return true;
+}
+
+/*
+ * The same for a sequence.  Rolling back a later subtransaction must not undo
+ * nextval(), so none may make the file.  IDs only rise, so a kept_in that is higher
+ * than the current one is a committed child's.
+ */
+static bool
+renew_sequence(Relation sequence, SubTransactionId kept_in)
+{
+	if (kept_in < GetCurrentSubTransactionId() || !sequence_is_untouched(sequence->rd_rel))
+		return false;
+	sequence_restart(RelationGetRelid(sequence));
+	return true;
+}
+
+/* Apply the rule to one relation, and then to its sequences. */
+static void
+renew(Kept *entry, bool try_again)
+{
+	Relation rel = entry->is_due || try_again ? open_if_old(entry) : NULL;
 	ListCell *cell;
 
-	foreach(cell, parts)
-	{
-		Relation part = lfirst(cell);
-
-		if (has_new_file(part))
-			continue;
-
-		/* A file that a committed child gave it lacks only the mark. */
-		if (part->rd_firstRelfilelocatorSubid != current)
-		{
-			renew_file(part);
-			drop_note_scheduled(2);
-		}
-
-		/*
-		 * Below the level that truncated the table, COPY FREEZE must be refused and
-		 * TRUNCATE must not work in place.  The server allows this mark to be lost.
-		 */
-		part->rd_newRelfilelocatorSubid = mark_as_new ? current : InvalidSubTransactionId;
-	}
-	parts_close(parts);
-}
-
-/* Returns whether the table is now as the stock server would have it, and will stay so. */
-static bool
-renew_entry(const KeptTable *entry)
-{
-	Relation table = try_relation_open(entry->relid, NoLock);
-	bool is_due = is_of_this_level(entry);
-
-	if (table == NULL)
-		return is_due;
-
-	/* A file cannot be replaced under a scan. */
-	if (running_table_has_other_use(table))
-		is_due = false;
-	else if (is_due || has_new_file(table))
-		renew_parts(table, true);
-	else if (!has_file_from_this_transaction(table))
-		renew_parts(table, false);
-	relation_close(table, NoLock);
-	return is_due;
-}
-
-/* If the table kept its files, give it new ones. */
-void
-kept_renew(Oid relid)
-{
-	const KeptTable *entry = find(relid);
-
-	if (entry != NULL && renew_entry(entry))
-		forget(entry);
-}
-
-/* Make sure that no file which a rollback would bring back is cut. */
-void
-kept_before_emptying_in_place(Relation table)
-{
-	const KeptTable *entry = find(RelationGetRelid(table));
-
-	if (entry == NULL)
-		return;
-	renew_parts(table, true);
-	if (is_of_this_level(entry))
-		forget(entry);
-}
-
-static void
-renew_many(bool only_partitions)
-{
-	HASH_SEQ_STATUS scan;
-	const KeptTable *entry;
-
-	hash_seq_init(&scan, kept);
-	while ((entry = hash_seq_search(&scan)) != NULL)
+	entry->is_due = false;
+	if (rel != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if ((entry->is_partition || !only_partitions) && renew_entry(entry))
-			forget(entry);
+		if (rel->rd_refcnt == 1 &&
+			(entry->is_table ? renew_table(rel) : renew_sequence(rel, entry->kept_in)))
+			count_as(entry, 0);
+		relation_close(rel, NoLock);
 	}
+	foreach(cell, entry->sequences)
+		renew(lfirst(cell), try_again);
 }
 
+/*
+ * Apply the rule before a write to a relation, which need not be kept.  Only the
+ * first write after a TRUNCATE has an effect, unless try_again is set: a series of
+ * savepoints that are rolled back must not make files in each.
+ */
 void
-kept_renew_all(void)
+kept_before_write(Oid relid, char relkind, bool try_again)
 {
-	if (kept_any())
-		renew_many(false);
-}
+	Kept *entry = find(relid);
 
-void
-kept_renew_partitions(void)
-{
-	if (partitions_kept > 0)
-		renew_many(true);
-}
-
-/* After the rollback of a subtransaction. */
-void
-kept_forget_since(SubTransactionId subid)
-{
-	HASH_SEQ_STATUS scan;
-	const KeptTable *entry;
-
-	if (!kept_any())
+	/*
+	 * An index build, which is a restricted operation, cannot start another.  And a
+	 * query that locks or writes rows of pg_class must not have them replaced under it.
+	 */
+	if (IsInParallelMode() || InSecurityRestrictedOperation() ||
+		CheckRelationOidLockedByMe(RelationRelationId, RowShareLock, true))
 		return;
-	hash_seq_init(&scan, kept);
-	while ((entry = hash_seq_search(&scan)) != NULL)
+	if (entry != NULL)
+		renew(entry, try_again);
+
+	/* Rows are routed to partitions with no hook. */
+	if (relkind == RELKIND_PARTITIONED_TABLE && transaction.partitions_due)
 	{
-		if (entry->kept_in >= subid)
-			forget(entry);
+		transaction.partitions_due = false;
+		for (int i = 0; i < transaction.kept.count; i++)
+		{
+			entry = ((Kept **) transaction.kept.entries)[i];
+			if (entry->is_partition)
+				renew(entry, false);
+		}
 	}
 }
 
-/* The memory goes with the transaction. */
+/* Forget what a subtransaction kept, as it is rolled back. */
 void
-kept_forget_all(void)
+truncate_undo_since(SubTransactionId subid)
 {
-	kept = NULL;
-	partitions_kept = 0;
+	ledger_undo_since(&transaction.kept, subid);
+}
+
+/*
+ * Called at commit, abort and PREPARE, and raises no error.  Only now is it known
+ * which relations did without new files, so here they are counted.
+ */
+void
+truncate_end_transaction(void)
+{
+	Tally tally;
+
+	if (likely(transaction.by_oid == NULL))
+		return;
+	tally_begin(&tally);
+	tally.counts = transaction.counts;
+	tally_publish(&tally, PATH_EMPTY);
+
+	transaction.by_oid = NULL;
+	transaction.counts = (Counters){0};
+	transaction.partitions_due = false;
+	ledger_clear(&transaction.kept);
 }

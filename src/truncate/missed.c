@@ -10,17 +10,8 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/objectaccess.h"
 
-#include "relfile/relfile.h"
-#include "relfile/renew.h"
-#include "stats.h"
-#include "truncate/missed.h"
-
-static object_access_hook_type prev_object_access = NULL;
-
-/* Why the server has the latest statement, for each path that has yet to count it. */
-static const char *reasons[NUM_PATHS];
+#include "truncate/internal.h"
 
 /* Whoever gave it a new file holds this lock.  relation_open() would forbid PREPARE. */
 static bool
@@ -50,20 +41,23 @@ looks_empty(const FormData_pg_class *form)
 }
 
 static void
-count_once(FastPath path)
+count_once(FastPath path, Statement *statement)
 {
-	if (reasons[path] != NULL && path_is_active(path))
-		count_fallback(path, reasons[path]);
-	reasons[path] = NULL;
+	if (!statement->missed_counted[path] && path_is_active(path))
+		count_fallback(path, statement->missed_because);
+	statement->missed_counted[path] = true;
 }
 
-static void
-consider(Oid relid)
+/* Called for each table that a TRUNCATE announces, whoever runs the statement. */
+void
+truncate_note_table(Oid relid, Statement *statement)
 {
 	HeapTuple row;
 	const FormData_pg_class *form;
 
-	if (reasons[PATH_TRUNCATE] == NULL && reasons[PATH_EMPTY] == NULL)
+	kept_uncount(relid);
+	if (statement->missed_because == NULL ||
+		(statement->missed_counted[PATH_TRUNCATE] && statement->missed_counted[PATH_EMPTY]))
 		return;
 	row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	if (!HeapTupleIsValid(row))
@@ -72,40 +66,9 @@ consider(Oid relid)
 	if (form->relkind == RELKIND_RELATION)
 	{
 		if (is_new(relid))
-			count_once(PATH_TRUNCATE);
+			count_once(PATH_TRUNCATE, statement);
 		else if (looks_empty(form))
-			count_once(PATH_EMPTY);
+			count_once(PATH_EMPTY, statement);
 	}
 	ReleaseSysCache(row);
-}
-
-/*
- * Say why the server gets the present statement, and which tables were announced
- * already.  Every TRUNCATE starts by calling this with no reason.
- */
-void
-missed_expect(const char *why, const List *announced)
-{
-	ListCell *cell;
-
-	reasons[PATH_TRUNCATE] = why;
-	reasons[PATH_EMPTY] = why;
-	foreach(cell, announced)
-		consider(lfirst_oid(cell));
-}
-
-static void
-object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
-{
-	if (prev_object_access != NULL)
-		prev_object_access(access, class_id, object_id, sub_id, arg);
-	if (access == OAT_TRUNCATE)
-		consider(object_id);
-}
-
-void
-missed_install(void)
-{
-	prev_object_access = object_access_hook;
-	object_access_hook = object_access;
 }

@@ -22,10 +22,7 @@
 #include "foreign/fdwapi.h"
 #include "utils/lsyscache.h"
 
-#include "compat/truncate.h"
-#include "relfile/sketch.h"
-#include "truncate/run.h"
-#include "truncate/targets.h"
+#include "truncate/internal.h"
 
 /* May this kind of relation be truncated?  Then announce it.  As truncate_check_rel(). */
 static void
@@ -84,40 +81,17 @@ check_before_lock(const RangeVar *name, Oid relid, Oid previous, void *arg)
 }
 
 static bool
-is_target(const TruncateTargets *targets, Oid relid)
+is_target(const Targets *targets, Oid relid)
 {
 	return hash_search(targets->seen, &relid, HASH_FIND, NULL) != NULL;
 }
 
-/* In a run only a cursor or a suspended query can have a table open, with a query's lock. */
-static bool
-may_be_sketched(Oid relid)
-{
-	for (LOCKMODE mode = AccessShareLock; mode <= RowExclusiveLock; mode++)
-	{
-		if (CheckRelationOidLockedByMe(relid, mode, false))
-			return false;
-	}
-	return run_is_open();
-}
-
-static Relation
-open_table(Oid relid, LOCKMODE mode)
-{
-	return may_be_sketched(relid) ? sketch_open(relid, mode) : table_open(relid, mode);
-}
-
 /* Add an open table, after the checks of truncate_check_activity(). */
 static void
-add_table(TruncateTargets *targets, Relation table)
+add_table(Targets *targets, Relation table)
 {
 	Oid relid = RelationGetRelid(table);
-	const TriggerDesc *triggers;
-
-	/* Another library's object access hook may have run something since it was opened. */
-	if (!run_is_open())
-		table = sketch_fill_in(table);
-	triggers = table->trigdesc;
+	const TriggerDesc *triggers = table->trigdesc;
 
 	if (RELATION_IS_OTHER_TEMP(table))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -138,7 +112,7 @@ add_table(TruncateTargets *targets, Relation table)
 
 /* The right to truncate a parent covers its children. */
 static void
-add_descendants(TruncateTargets *targets, Oid parent)
+add_descendants(Targets *targets, Oid parent)
 {
 	List *family;
 	ListCell *cell;
@@ -152,7 +126,7 @@ add_descendants(TruncateTargets *targets, Oid parent)
 
 		if (is_target(targets, lfirst_oid(cell)))
 			continue;
-		child = open_table(lfirst_oid(cell), NoLock);
+		child = table_open(lfirst_oid(cell), NoLock);
 		if (RELATION_IS_OTHER_TEMP(child))
 			table_close(child, AccessExclusiveLock);
 		else
@@ -164,14 +138,14 @@ add_descendants(TruncateTargets *targets, Oid parent)
 	list_free(family);
 }
 
-/* Start with the tables that the statement names, and their children. */
+/* Set up the targets with the tables that a statement names, and their children. */
 void
-truncate_targets_open(TruncateTargets *targets, const List *names)
+targets_open(Targets *targets, const List *names)
 {
 	HASHCTL spec = {.keysize = sizeof(Oid), .entrysize = sizeof(Oid), .hcxt = CurrentMemoryContext};
 	ListCell *cell;
 
-	*targets = (TruncateTargets){0};
+	*targets = (Targets){0};
 	targets->seen = hash_create("pg_fastdrop truncate", list_length(names), &spec,
 								HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	foreach(cell, names)
@@ -182,7 +156,7 @@ truncate_targets_open(TruncateTargets *targets, const List *names)
 		/* The server does not expand a table that it has met before. */
 		if (is_target(targets, relid))
 			continue;
-		add_table(targets, open_table(relid, NoLock));
+		add_table(targets, table_open(relid, NoLock));
 		if (name->inh)
 			add_descendants(targets, relid);
 		else if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
@@ -199,7 +173,7 @@ truncate_targets_open(TruncateTargets *targets, const List *names)
  * follows keys without any, such as those that are NOT ENFORCED.
  */
 void
-truncate_targets_follow_keys(TruncateTargets *targets, DropBehavior behavior)
+targets_follow_keys(Targets *targets, DropBehavior behavior)
 {
 	List *referring;
 	ListCell *cell;
@@ -213,7 +187,7 @@ truncate_targets_follow_keys(TruncateTargets *targets, DropBehavior behavior)
 	{
 		foreach(cell, referring)
 		{
-			Relation table = open_table(lfirst_oid(cell), AccessExclusiveLock);
+			Relation table = table_open(lfirst_oid(cell), AccessExclusiveLock);
 
 			ereport(NOTICE,
 					errmsg("truncate cascades to table \"%s\"", RelationGetRelationName(table)));
@@ -230,11 +204,10 @@ truncate_targets_follow_keys(TruncateTargets *targets, DropBehavior behavior)
 #endif
 }
 
-/* For RESTART IDENTITY: the OIDs of the targets' sequences, which the user must own. */
-List *
-truncate_targets_lock_sequences(const TruncateTargets *targets)
+/* For RESTART IDENTITY, add the targets' sequences, which the user must own. */
+void
+targets_lock_sequences(Targets *targets)
 {
-	List *sequences = NIL;
 	ListCell *table;
 	ListCell *cell;
 
@@ -252,23 +225,25 @@ truncate_targets_lock_sequences(const TruncateTargets *targets)
 				elog(ERROR, "could not open relation with OID %u", relid);
 			if (!compat_owns_relation(relid))
 				aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_SEQUENCE, get_rel_name(relid));
+			targets->sequences = lappend_oid(targets->sequences, relid);
+			targets->owners = lappend_oid(targets->owners, lfirst_oid(table));
 		}
-		sequences = list_concat(sequences, owned);
 		list_free(owned);
 	}
-	return sequences;
 }
 
-/* The locks stay. */
+/* Close the tables, which stay locked. */
 void
-truncate_targets_close(TruncateTargets *targets)
+targets_close(Targets *targets)
 {
 	ListCell *cell;
 
 	foreach(cell, targets->tables)
-		sketch_close(lfirst(cell));
+		table_close(lfirst(cell), NoLock);
 	list_free(targets->tables);
 	list_free(targets->relids);
 	list_free(targets->logged);
+	list_free(targets->sequences);
+	list_free(targets->owners);
 	hash_destroy(targets->seen);
 }

@@ -13,26 +13,19 @@
 #include "access/xloginsert.h"
 #include "catalog/catalog.h"
 #include "catalog/heap.h"
-#include "commands/sequence.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "pgstat.h"
+#include "utils/inval.h"
 
 #include "drop/drop.h"
-#include "relfile/relfile.h"
-#include "relfile/renew.h"
-#include "relfile/sketch.h"
-#include "truncate/empty.h"
-#include "truncate/kept.h"
-#include "truncate/missed.h"
-#include "truncate/run.h"
-#include "truncate/running.h"
-#include "truncate/targets.h"
-#include "truncate/truncate.h"
-#include "truncate/watch.h"
+#include "truncate/internal.h"
 
 /* A guess for the server's list: an old and a new file for a table, a key, TOAST and its index. */
 #define ENTRIES_PER_TABLE 8
+
+/* The server compares each invalidation with all earlier ones of the same command. */
+#define INVALIDATIONS_PER_COMMAND 128
 
 /* A path's tally for one statement.  Its clock runs only while that path is at work. */
 typedef struct Account
@@ -59,7 +52,7 @@ account_pause(Account *account)
 static void
 account_publish(Account *account)
 {
-	if (account->tally.counts.relations == 0 && account->tally.counts.fallbacks == 0)
+	if (INSTR_TIME_IS_ZERO(account->spent))
 		return;
 	account_resume(account);
 	tally_publish(&account->tally, account->path);
@@ -78,14 +71,16 @@ check_in_place(Relation table)
 	bool all_new = true;
 
 	if (IsSystemRelation(table))
-		return "a table is a system catalog";
+		return REASON_CATALOG;
 	if (!is_plain_heap(table))
 		return REASON_NOT_HEAP;
-	parts = parts_open(table);
+	parts = parts_try_open(table, AccessExclusiveLock);
+	if (parts == NIL)
+		return REASON_PART_LOCKED;
 	foreach(cell, parts)
 		all_new = all_new && has_new_file(lfirst(cell));
-	parts_close(parts);
-	return all_new ? NULL : "not every file is new in this subtransaction";
+	parts_close(parts, NoLock);
+	return all_new ? NULL : REASON_OLD_PART;
 }
 
 static void
@@ -93,7 +88,6 @@ empty_in_place(Relation table, Account *account)
 {
 	const char *doubt;
 
-	kept_before_emptying_in_place(table);
 	if (!path_is_active(PATH_TRUNCATE))
 	{
 		heap_truncate_one_rel(table);
@@ -113,58 +107,80 @@ empty_in_place(Relation table, Account *account)
 		heap_truncate_one_rel(table);
 }
 
-static void
-empty_tables(List *tables, Account *kept, Account *cut, RowWriter *rows)
+/* Empty each table in the cheapest way.  Returns the OIDs of those that were left as they are. */
+static List *
+empty_tables(const Targets *targets, const Statement *statement, Account *empty, Account *cut)
 {
+	List *kept = NIL;
 	ListCell *cell;
 
-	foreach(cell, tables)
+	foreach(cell, targets->tables)
 	{
 		Relation table = lfirst(cell);
-		bool in_place = has_new_file(table) || kept_at_this_level(table);
-		bool done;
+		bool done = false;
 
 		if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 			continue;
 		CHECK_FOR_INTERRUPTS();
 
-		account_resume(kept);
-		done = path_is_active(PATH_EMPTY) && empty_keep_table(table, in_place, rows, &kept->tally);
-		account_pause(kept);
-		if (!done)
+		if (path_is_active(PATH_EMPTY))
 		{
-			/* What follows writes the table's row too, and may run a user's function. */
-			renew_close_writer(rows);
-			CommandCounterIncrement();
-			table = lfirst(cell) = sketch_fill_in(table);
-			if (in_place)
-				empty_in_place(table, cut);
-			else
-				drop_note_scheduled(2 * renew_table(table));
+			account_resume(empty);
+			done = empty_keep_table(table, statement->inside_alter_table, &empty->tally);
+			account_pause(empty);
 		}
+		if (done)
+			kept = lappend_oid(kept, RelationGetRelid(table));
+
+		/* Rows of pg_class may have been written, and what follows may write them again. */
+		CommandCounterIncrement();
+		if (!done && has_new_file(table))
+			empty_in_place(table, cut);
+		else if (!done)
+			parts_renew(table);
 		pgstat_count_truncate(table);
 	}
+	return kept;
 }
 
+/* Restart the sequences.  Returns the OIDs of those that were left as they are. */
+static List *
+restart_sequences(const Targets *targets)
+{
+	List *kept = NIL;
+	ListCell *cell;
+	ListCell *owner;
+
+	forboth(cell, targets->sequences, owner, targets->owners)
+	{
+		Oid relid = lfirst_oid(cell);
+
+		kept_uncount(relid);
+		if (path_is_active(PATH_EMPTY) && empty_keep_sequence(relid, lfirst_oid(owner)))
+			kept = lappend_oid(kept, relid);
+		else
+			sequence_restart(relid);
+	}
+	return kept;
+}
+
+/*
+ * Have every session plan anew for these relations, as new files would.  A plan that
+ * was made for an empty table can be very slow once that is loaded.  Frees the list.
+ */
 static void
-restart_sequences(const List *sequences, Account *kept, RowWriter *rows)
+discard_plans(List *relids)
 {
 	ListCell *cell;
 
-	foreach(cell, sequences)
+	foreach(cell, relids)
 	{
-		bool done;
-
-		account_resume(kept);
-		done =
-			path_is_active(PATH_EMPTY) && empty_keep_sequence(lfirst_oid(cell), rows, &kept->tally);
-		account_pause(kept);
-		if (!done)
-		{
-			ResetSequence(lfirst_oid(cell));
-			drop_note_scheduled(2);
-		}
+		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
+		if ((foreach_current_index(cell) + 1) % INVALIDATIONS_PER_COMMAND == 0)
+			CommandCounterIncrement();
 	}
+	list_free(relids);
+	CommandCounterIncrement();
 }
 
 /* The record from which logical decoding learns of the statement. */
@@ -194,26 +210,23 @@ log_for_decoding(const List *logged, const TruncateStmt *stmt)
 	pfree(relids);
 }
 
-/* What happens between the BEFORE and the AFTER triggers. */
-static void
-execute(const TruncateTargets *targets, const List *sequences, const TruncateStmt *stmt)
+/* What happens between the BEFORE and the AFTER triggers.  Returns a list for discard_plans(). */
+static List *
+execute(const Targets *targets, const TruncateStmt *stmt, const Statement *statement)
 {
-	Account kept = {.path = PATH_EMPTY};
+	Account empty = {.path = PATH_EMPTY};
 	Account cut = {.path = PATH_TRUNCATE};
-	RowWriter rows = {0};
+	List *kept = empty_tables(targets, statement, &empty, &cut);
 
-	empty_tables(targets->tables, &kept, &cut, &rows);
-	restart_sequences(sequences, &kept, &rows);
-	renew_close_writer(&rows);
-
+	kept = list_concat(kept, restart_sequences(targets));
 	log_for_decoding(targets->logged, stmt);
-	account_publish(&kept);
+	account_publish(&empty);
 	account_publish(&cut);
+	return kept;
 }
 
 static void
-execute_with_triggers(const TruncateTargets *targets, const List *sequences,
-					  const TruncateStmt *stmt)
+execute_with_triggers(const Targets *targets, const TruncateStmt *stmt, const Statement *statement)
 {
 	int count = list_length(targets->tables);
 	ResultRelInfo *results = palloc(count * sizeof(ResultRelInfo));
@@ -229,10 +242,7 @@ execute_with_triggers(const TruncateTargets *targets, const List *sequences,
 
 	for (int i = 0; i < count; i++)
 		ExecBSTruncateTriggers(state, &results[i]);
-	execute(targets, sequences, stmt);
-
-	/* The AFTER triggers must not use the plans that were just discarded. */
-	CommandCounterIncrement();
+	discard_plans(execute(targets, stmt, statement));
 	for (int i = 0; i < count; i++)
 		ExecASTruncateTriggers(state, &results[i]);
 
@@ -240,63 +250,46 @@ execute_with_triggers(const TruncateTargets *targets, const List *sequences,
 	FreeExecutorState(state);
 }
 
-/* The server is about to decide by itself which files are new, so they had better be. */
+/* Have the server go on from where the named tables are locked. */
 static void
-make_way_for_server(void)
+finish_by_server(const Targets *targets, const TruncateStmt *stmt, Statement *statement)
 {
-	run_end();
-	kept_renew_all();
+	ListCell *cell;
+
+	statement->missed_because = REASON_FOREIGN_TABLE;
+	foreach(cell, targets->relids)
+		truncate_note_table(lfirst_oid(cell), statement);
+	drop_note_scheduled(list_length(targets->tables) * ENTRIES_PER_TABLE);
+	ExecuteTruncateGuts(targets->tables, list_copy(targets->relids), list_copy(targets->logged),
+						stmt->behavior, stmt->restart_seqs, false);
 }
 
-/* Go on from where the named tables are locked. */
 static void
-finish_statement(TruncateTargets *targets, const TruncateStmt *stmt)
+run_statement(const TruncateStmt *stmt, Statement *statement)
 {
-	List *sequences;
+	Targets targets;
+	List *kept = NIL;
 
-	if (targets->has_foreign_table)
-	{
-		make_way_for_server();
-		missed_expect("the statement has a foreign table", targets->relids);
-		drop_note_scheduled(list_length(targets->tables) * ENTRIES_PER_TABLE);
-		ExecuteTruncateGuts(targets->tables, list_copy(targets->relids), list_copy(targets->logged),
-							stmt->behavior, stmt->restart_seqs, false);
-		return;
-	}
-
-	truncate_targets_follow_keys(targets, stmt->behavior);
-	sequences = stmt->restart_seqs ? truncate_targets_lock_sequences(targets) : NIL;
-	if (targets->has_triggers)
-	{
-		run_end();
-		execute_with_triggers(targets, sequences, stmt);
-	}
+	targets_open(&targets, stmt->relations);
+	if (targets.has_foreign_table)
+		finish_by_server(&targets, stmt, statement);
 	else
-		execute(targets, sequences, stmt);
-	list_free(sequences);
-}
-
-static void
-run_statement(const TruncateStmt *stmt)
-{
-	TruncateTargets targets = {0};
-	RunningTruncate running = {.tables = &targets.tables};
-
-	running_push(&running);
-	PG_TRY();
 	{
-		truncate_targets_open(&targets, stmt->relations);
-		finish_statement(&targets, stmt);
+		targets_follow_keys(&targets, stmt->behavior);
+		if (stmt->restart_seqs)
+			targets_lock_sequences(&targets);
+		if (targets.has_triggers)
+			execute_with_triggers(&targets, stmt, statement);
+		else
+			kept = execute(&targets, stmt, statement);
 	}
-	PG_FINALLY();
-	{
-		running_pop();
-	}
-	PG_END_TRY();
-	truncate_targets_close(&targets);
 
-	/* As standard_ProcessUtility() does after every statement. */
-	CommandCounterIncrement();
+	/*
+	 * An open table's cache entry would be rebuilt now, and once more after the commit.
+	 * This also advances the command counter, as standard_ProcessUtility() does.
+	 */
+	targets_close(&targets);
+	discard_plans(kept);
 }
 
 /* Without an XID the transaction has no new files to empty in place. */
@@ -307,46 +300,20 @@ may_have_work(void)
 		   (path_is_active(PATH_TRUNCATE) && TransactionIdIsValid(GetTopTransactionIdIfAny()));
 }
 
-/* Run the statement and return true, or return false to have it passed on. */
+/* Run a TRUNCATE statement and return true, or return false to have it passed on. */
 bool
-truncate_statement(const UtilityCall *call, const Statement *statement)
+truncate_statement(const UtilityCall *call, Statement *statement)
 {
-	const TruncateStmt *stmt = castNode(TruncateStmt, call->pstmt->utilityStmt);
-
-	missed_expect(NULL, NIL);
-
 	/* standard_ProcessUtility() refuses TRUNCATE in these states. */
 	if (XactReadOnly || IsInParallelMode() || RecoveryInProgress())
 		return false;
 
 	/* Libraries loaded before us would never see the statement. */
+	if (!fastdrop_loaded_first)
+		statement->missed_because = REASON_NOT_FIRST;
 	if (!fastdrop_loaded_first || !may_have_work())
-	{
-		make_way_for_server();
-		if (!fastdrop_loaded_first)
-			missed_expect(REASON_NOT_FIRST, NIL);
 		return false;
-	}
 
-	watch_before_truncate(statement->inside_unwatched);
-	if (call->context == PROCESS_UTILITY_TOPLEVEL)
-		run_begin();
-	else
-		run_end();
-	run_statement(stmt);
+	run_statement(castNode(TruncateStmt, call->pstmt->utilityStmt), statement);
 	return true;
-}
-
-/* Called before every utility statement other than TRUNCATE. */
-void
-truncate_before_utility(const UtilityCall *call)
-{
-	watch_before_utility(call->pstmt->utilityStmt);
-}
-
-void
-truncate_install(void)
-{
-	missed_install();
-	watch_install();
 }

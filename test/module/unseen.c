@@ -7,7 +7,6 @@
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "executor/spi.h"
-#include "plpgsql.h"
 #include "utils/builtins.h"
 
 static void
@@ -57,17 +56,5 @@ in_subtransaction(PG_FUNCTION_ARGS)
 		RollbackAndReleaseCurrentSubTransaction();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
-	PG_RETURN_VOID();
-}
-
-PG_FUNCTION_INFO_V1(become_plpgsql_plugin);
-
-/* As a debugger or a profiler does. */
-Datum
-become_plpgsql_plugin(PG_FUNCTION_ARGS)
-{
-	static PLpgSQL_plugin plugin;
-
-	*find_rendezvous_variable("PLpgSQL_plugin") = &plugin;
 	PG_RETURN_VOID();
 }

@@ -3,15 +3,17 @@
 #   Judge/Author.pm     writes a script from Judge/Grammar/, as the stock server plays it
 #   Judge/Player.pm     plays a script's sessions in a fixed interleaving
 #   Judge/Shrink.pm     cuts a failing script down
+#   Judge/Allowed.pm    says what may differ because an empty table kept its files
 #
-# The deliberate differences, in docs/internals.md, are in things that no script
-# looks at: file numbers, XIDs, statistics counters, WAL records and time.
+# The other deliberate differences are in things that no script looks at: file
+# numbers, XIDs, statistics counters, WAL records and time.
 
 package FastDrop::Judge;
 
 use strict;
 use warnings;
 
+use FastDrop::Judge::Allowed qw(first_gap may_part without_numbers without_sizes);
 use FastDrop::Judge::Author;
 use FastDrop::Judge::Player;
 use FastDrop::Judge::Server;
@@ -50,25 +52,42 @@ sub _play
 	return $player->run(sub { $player->play($_) for @$steps });
 }
 
-sub _without_sizes
-{
-	my ($output) = @_;
-	return $output =~ s/^size of .*//mgr;
-}
-
-# Returns the first difference between two lists of results, or undef.
+# Returns the first difference between two lists of results, or undef.  If given, a
+# function of the step and an output returns the part of that output which counts.
 sub _compare
 {
-	my ($stock, $ours) = @_;
-	my $step = first { $stock->[$_]{output} ne $ours->[$_]{output} } 0 .. min($#$stock, $#$ours);
+	my ($stock, $ours, $counts) = @_;
+
+	$counts //= sub { $_[1] };
+	my $step =
+	  first { $counts->($_, $stock->[$_]{output}) ne $counts->($_, $ours->[$_]{output}) } 0 .. min($#$stock, $#$ours);
 
 	return if !defined $step;
 	return {
 		step => $step,
 		stock => $stock->[$step]{output},
 		ours => $ours->[$step]{output} . ($step < $#$ours ? $ours->[-1]{output} : ''),
-		in_sizes => _without_sizes($stock->[$step]{output}) eq _without_sizes($ours->[$step]{output})
+		in_sizes => without_sizes($stock->[$step]{output}) eq without_sizes($ours->[$step]{output})
 	};
+}
+
+# The first difference that path "empty" is not allowed to make, or undef.
+sub _forbidden_difference
+{
+	my ($stock, $ours) = @_;
+	my $gap = first_gap($stock);
+	my $difference = _compare(
+		$stock, $ours,
+		sub {
+			my ($step, $output) = @_;
+			return without_sizes($step < $gap ? $output : without_numbers($stock->[$step]{sql}, $output));
+		}) or return;
+	my $step = $difference->{step};
+
+	return $difference if !may_part($stock, $step, $ours->[$step]{output});
+
+	# Whichever way it went, the log must have no alarm.
+	return _compare($stock, $ours, sub { $_[0] == $#$ours ? $_[1] : '' });
 }
 
 # difference(STEPS [, STOCK_RESULTS]) plays a script and returns how the servers differ, or undef.
@@ -78,7 +97,18 @@ sub difference
 
 	$stock //= $self->_play('stock', $steps);
 	return if $stock->[-1]{broken};
-	return _compare($stock, $self->_play('ours', $steps));
+
+	my $ours = $self->_play('ours', $steps);
+
+	return if !_compare($stock, $ours);
+	my $forbidden = _forbidden_difference($stock, $ours);
+
+	return $forbidden if $forbidden;
+
+	# No other path is allowed any of it.
+	$self->{tally}{'scripts played again without path "empty"'}++;
+	local $self->{ours}{session_options} = '-c fastdrop.disabled_paths=empty';
+	return _compare($stock, $self->_play('ours', [ map { s/disabled_paths = '+\K/empty,/gr } @$steps ]));
 }
 
 # replay(STEP...) plays a given script.  It returns the difference as round() does.
@@ -127,14 +157,6 @@ sub round
 	$self->_count($stock);
 
 	my $difference = $self->difference(\@steps, $stock) or return;
-
-	# The stock server can trip over a cached name of a table that is gone.  Taking any lock first spares it that.
-	if ($difference->{stock} =~ /^ERROR:  cache lookup failed for relation/m
-		&& $difference->{ours} =~ /^SQLSTATE 42P01/m)
-	{
-		$self->{tally}{'rounds in which the stock server met a stale cache'}++;
-		return;
-	}
 
 	# Where a row lands depends a little on when a backend reads its invalidation
 	# messages, on any server.  So a difference in sizes alone has to come again.

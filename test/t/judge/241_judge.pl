@@ -48,6 +48,27 @@ ok( $judge->replay(
 		q{1: SELECT sizes('a')}),
 	'so is a difference in size alone');
 
+# What path "empty" is allowed.
+my @start = ('1: CREATE TABLE a (id int, n serial)', '1: BEGIN', '1: TRUNCATE a RESTART IDENTITY', '1: SAVEPOINT s');
+my @traces = ('1: INSERT INTO a VALUES (1)', '1: ROLLBACK TO s', '1: INSERT INTO a VALUES (2)');
+my $again = 'scripts played again without path "empty"';
+
+my $replays = $judge->tally->{$again};
+$difference = $judge->replay(
+	@start, @traces, '1: ROLLBACK', q{1: SELECT sizes('a')},
+	'1: INSERT INTO a VALUES (3)', q{1: SELECT contents('a')}, '1: TRUNCATE a',
+	@start[ 1 .. 3 ], q{1: COPY a (id) FROM PROGRAM 'seq 3' FREEZE});
+is($difference && FastDrop::Judge::describe($difference),
+	undef, 'dead rows, a gap and COPY FREEZE in a later savepoint are let pass');
+is($judge->tally->{$again}, $replays + 1, 'though they did differ');
+
+# This gives a row another number, but only where the table kept its file.
+ok( $judge->replay(
+		@start[ 0 .. 2 ], '1: COMMIT',
+		q{1: INSERT INTO a SELECT 1, (pg_relation_filenode('a') = 'a'::regclass)::int},
+		q{1: SELECT contents('a')}),
+	'a number may not differ if nothing was rolled back');
+
 # A file of no relation, in the database's folder.
 like(
 	play(

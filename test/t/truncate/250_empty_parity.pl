@@ -8,7 +8,8 @@ use FastDrop;
 use FastDrop::Scripts qw(same_lines transcript);
 use Test::More;
 
-my $conf = "autovacuum = off\nmax_prepared_transactions = 1\nallow_in_place_tablespaces = on";
+my $conf = "autovacuum = off\nmax_prepared_transactions = 1\nallow_in_place_tablespaces = on\n"
+  . 'full_page_writes = off';
 my ($stock, $ours) = map { new_node($_, stock => $_ eq 'stock', conf => $conf) } qw(stock ours);
 my $version = sql($ours, 'SHOW server_version_num');
 
@@ -32,14 +33,14 @@ sql(
 	FROM parts JOIN pg_class USING (oid) LEFT JOIN pg_index ON indexrelid = oid ORDER BY 1;
 	CREATE VIEW sizes AS SELECT name, pg_relation_size(oid) AS main, pg_table_size(oid) FROM parts ORDER BY 1;
 	CREATE VIEW locks AS
-	SELECT name, mode FROM parts JOIN pg_locks ON relation = oid AND pid = pg_backend_pid() ORDER BY 1, 2;
+	SELECT name, mode FROM parts JOIN pg_class USING (oid) JOIN pg_locks ON relation = oid
+	WHERE pid = pg_backend_pid() AND relkind IN ('r', 'S') AND mode <> 'ShareLock' ORDER BY 1, 2;
 	CREATE VIEW activity AS
-	SELECT name, seq_scan, n_tup_ins, n_tup_del, n_live_tup, n_dead_tup, n_ins_since_vacuum
+	SELECT name, n_tup_ins, n_tup_del, n_live_tup, n_dead_tup, n_ins_since_vacuum
 	FROM parts JOIN pg_stat_all_tables ON relid = oid ORDER BY 1;
 
 	CREATE FUNCTION write_unseen(text) RETURNS void LANGUAGE C AS 'fastdrop_test';
 	CREATE FUNCTION in_subtransaction(text, bool) RETURNS void LANGUAGE C AS 'fastdrop_test';
-	CREATE FUNCTION become_plpgsql_plugin() RETURNS void LANGUAGE C AS 'fastdrop_test';
 
 	CREATE FUNCTION wide() RETURNS text
 	RETURN (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 300) i);
@@ -61,8 +62,9 @@ SET search_path = s, public;
 CREATE TABLE t :shape;
 END
 
-# check(NAME, EXPECTED, SCRIPT).  EXPECTED has the tables that kept their files, and
-# may have the number of relations that did, and the fallbacks with their last reason.
+# check(NAME, EXPECTED, SCRIPT).  EXPECTED has the tables that kept their files to the end of
+# a transaction.  It may have the number of relations that did, and the fallbacks with their
+# last reason.  "late" stands for those of tables that got their files just before a write.
 sub check
 {
 	my ($name, $expected, $script) = @_;
@@ -79,6 +81,11 @@ sub check
 	my $stats = path_stats($ours, 'empty');
 	my %wanted = (fallbacks => 0, errors => 0, %{$expected});
 	my $reason = delete $wanted{reason};
+	if (my $late = delete $wanted{late})
+	{
+		$wanted{fallbacks} += $late;
+		$reason //= qr/went on to write/;
+	}
 	$stats->{errors} = () = $output =~ /ERROR: /g;
 	is_deeply({ map { $_ => $stats->{$_} } keys %wanted }, \%wanted, "$name: counters");
 	like($stats->{last_fallback_reason}, $reason, "$name: reason") if $reason;
@@ -119,7 +126,7 @@ check('foreign keys', { skipped => 2, errors => 3 }, q{
 	SET ROLE stranger; TRUNCATE t CASCADE; RESET ROLE;
 	TRUNCATE t CASCADE; SELECT count(*) FROM grandchild});
 
-check('a foreign key without triggers', { skipped => 2 }, q{
+check('a foreign key without triggers', { skipped => 0, late => 2 }, q{
 	CREATE TABLE child (t int REFERENCES t NOT ENFORCED);
 	BEGIN; TRUNCATE t CASCADE; INSERT INTO t VALUES (1); INSERT INTO child VALUES (1);
 	TRUNCATE t CASCADE; COMMIT;
@@ -142,19 +149,19 @@ check('a refusal leaves no trace', { skipped => 0, errors => 1 }, q{
 	SAVEPOINT a; SET LOCAL ROLE stranger; TRUNCATE private; ROLLBACK TO a;
 	PREPARE TRANSACTION 'p'; COMMIT PREPARED 'p'; :rows});
 
-check('two-phase commit', { skipped => 3, errors => 1 }, q{
+check('two-phase commit', { skipped => 2, late => 1, errors => 1 }, q{
 	CREATE TEMP TABLE private ();
 	BEGIN; TRUNCATE t RESTART IDENTITY; PREPARE TRANSACTION 'p';
 	BEGIN; :flush; ROLLBACK; COMMIT PREPARED 'p';
 	BEGIN; TRUNCATE t; :copy; PREPARE TRANSACTION 'p'; ROLLBACK PREPARED 'p'; TABLE sizes;
 	BEGIN; TRUNCATE private; PREPARE TRANSACTION 'p'});
 
-check('triggers', { skipped => 2 }, q{
+check('triggers', { skipped => 1 }, q{
 	CREATE TABLE other :shape;
 	CREATE TRIGGER fill BEFORE TRUNCATE ON other EXECUTE FUNCTION run('INSERT INTO t VALUES (1)');
 	CREATE TRIGGER load AFTER TRUNCATE ON other
 		EXECUTE FUNCTION run($$COPY other (id) FROM PROGRAM 'seq 3'$$);
-	BEGIN; TRUNCATE t, other; SELECT count(*) FROM other; ROLLBACK; SELECT pg_relation_size('other');
+	BEGIN; TRUNCATE t, other; SELECT count(*) FROM other; ROLLBACK;
 	TRUNCATE t, other; :rows; SELECT count(*) FROM other});
 
 check('old, empty and new tables together', { skipped => 2 }, q{
@@ -176,13 +183,20 @@ check('cached plans are discarded', { skipped => 3 }, q{
 	TRUNCATE t; EXECUTE by_table; EXECUTE by_sequence;
 	TRUNCATE t RESTART IDENTITY; EXECUTE by_sequence});
 
+check('a join that was prepared on empty tables is planned anew', { skipped => 4 }, q{
+	CREATE TABLE u :shape; TRUNCATE t, u;
+	PREPARE j AS SELECT FROM t JOIN u USING (id) WHERE t.body = 'x'; EXPLAIN (COSTS off) EXECUTE j;
+	TRUNCATE t, u;
+	INSERT INTO t SELECT generate_series(1, 20000), 'x'; INSERT INTO u VALUES (1);
+	EXPLAIN EXECUTE j});
+
 check('and before the AFTER triggers run', { skipped => 1 }, q{
 	CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$
 	BEGIN RAISE NOTICE '%', (SELECT date '01/02/2000' + count(*)::int FROM t); RETURN NULL; END $$;
 	CREATE TRIGGER tell AFTER TRUNCATE OR DELETE ON t EXECUTE FUNCTION tell();
 	SET datestyle = 'ISO, MDY'; DELETE FROM t; SET datestyle = 'ISO, DMY'; TRUNCATE t});
 
-check('the commit is flushed', { skipped => 2 }, q{
+check('the commit is flushed', { skipped => 1, late => 1 }, q{
 	SET synchronous_commit = off;
 	SELECT pg_current_wal_insert_lsn() AS earlier \gset
 	TRUNCATE t; SELECT pg_current_wal_flush_lsn() > :'earlier';
@@ -250,7 +264,7 @@ check('an index that runs a function', { skipped => 0, fallbacks => 1, reason =>
 	\c
 	SET search_path = s, public; TRUNCATE t});
 
-check("a table that an index's function uses in mid-statement", { skipped => 1, fallbacks => 1, errors => 1 }, q{
+check("a table that an index's function uses in mid-statement", { skipped => 2, fallbacks => 1, errors => 1 }, q{
 	CREATE TABLE first (id int); CREATE TABLE last (id int);
 	CREATE FUNCTION meddle() RETURNS void LANGUAGE plpgsql
 	AS $$ BEGIN EXECUTE current_setting('test.meddling'); END $$;
@@ -286,9 +300,9 @@ check('a cursor from before any write', { skipped => 1, errors => 1 }, q{
 	CREATE TABLE other (id int);
 	BEGIN; DECLARE reader CURSOR FOR TABLE t; TRUNCATE other; TRUNCATE t; ROLLBACK});
 
-check('the horizons advance', { skipped => 1 }, q{
-	SELECT pg_current_xact_id()::xid AS before \gset
-	TRUNCATE t;
+check('old horizons advance', { skipped => 2 }, q{
+	TRUNCATE t; SELECT pg_current_xact_id()::xid AS before \gset
+	SET vacuum_freeze_min_age = 0; TRUNCATE t;
 	SELECT name, age(relfrozenxid) < age(:'before'::xid) FROM parts JOIN pg_class USING (oid)
 	WHERE relkind IN ('r', 't') ORDER BY 1});
 
@@ -296,7 +310,7 @@ check('the horizons advance', { skipped => 1 }, q{
 
 for my $kind ('', 'UNLOGGED', 'TEMP')
 {
-	check("COPY into a $kind table", { skipped => 4 }, qq{
+	check("COPY into a $kind table", { skipped => 0, late => 4 }, qq{
 		DROP TABLE t; CREATE $kind TABLE t :shape;
 		BEGIN; TRUNCATE t; :copy; ROLLBACK; TABLE sizes;
 		BEGIN; TRUNCATE t; :copy FREEZE; TABLE sizes; ROLLBACK; TABLE sizes; :rows;
@@ -307,7 +321,7 @@ for my $kind ('', 'UNLOGGED', 'TEMP')
 		SELECT count(*) FROM t WHERE body = wide()});
 }
 
-check('rows that are rolled back leave nothing', { skipped => 5 }, q{
+check('rows that are rolled back leave nothing', { skipped => 0, late => 5 }, q{
 	CREATE TABLE parted (LIKE t) PARTITION BY LIST (id); ALTER TABLE parted ATTACH PARTITION t DEFAULT;
 	CREATE VIEW v AS TABLE t; PREPARE add AS INSERT INTO t VALUES (1);
 	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1, wide()); ROLLBACK; TABLE sizes;
@@ -317,48 +331,47 @@ check('rows that are rolled back leave nothing', { skipped => 5 }, q{
 	BEGIN; TRUNCATE t; EXECUTE add; ROLLBACK; TABLE sizes;
 	BEGIN; TRUNCATE t; COPY (INSERT INTO t VALUES (1) RETURNING id) TO STDOUT; ROLLBACK; TABLE sizes});
 
-my $failing = q{BEGIN COPY t (id) FROM PROGRAM 'seq 3'; ANALYZE t; RAISE 'undo';
-	EXCEPTION WHEN raise_exception THEN END};
-check('what a failed subtransaction leaves', { skipped => 3 }, qq{
-	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1); SAVEPOINT a; :copy; ROLLBACK TO a;
-	INSERT INTO t VALUES (2) RETURNING ctid; ROLLBACK;
-	BEGIN; TRUNCATE t; DO \$\$ $failing \$\$; TABLE sizes; TABLE catalog; ROLLBACK; TABLE sizes;
-	DO \$\$ BEGIN TRUNCATE t; $failing; END \$\$; TABLE sizes});
+check('what only reads, and what writes elsewhere', { skipped => 1 }, q{
+	CREATE TABLE other (id int);
+	BEGIN; TRUNCATE t; SAVEPOINT a; :rows; COPY t TO STDOUT; EXPLAIN (COSTS off) INSERT INTO t VALUES (1);
+	DO $$ BEGIN PERFORM FROM t FOR UPDATE; EXCEPTION WHEN OTHERS THEN END $$;
+	ALTER TABLE t DISABLE TRIGGER ALL; INSERT INTO other VALUES (1); CREATE INDEX ON other (id); COMMIT});
 
-check("a TRUNCATE among a block's variables", { skipped => 0, fallbacks => 1, reason => qr/variables/ }, qq{
-	CREATE FUNCTION clear() RETURNS int LANGUAGE sql AS 'TRUNCATE t; SELECT 1';
-	DO \$\$ DECLARE n int := clear(); $failing \$\$; TABLE sizes});
+check('writes in subtransactions', { skipped => 0, late => 3 }, q{
+	BEGIN; TRUNCATE t; SAVEPOINT a; INSERT INTO t VALUES (1); ROLLBACK TO a; :rows;
+	SAVEPOINT b; INSERT INTO t VALUES (2); RELEASE b; SAVEPOINT c; INSERT INTO t VALUES (3); ROLLBACK TO c;
+	COMMIT; :rows; TRUNCATE t;
+	BEGIN; TRUNCATE t; SAVEPOINT a; INSERT INTO t VALUES (1); RELEASE a; ROLLBACK; TABLE sizes;
+	DO $$ BEGIN TRUNCATE t; BEGIN INSERT INTO t VALUES (4); EXCEPTION WHEN OTHERS THEN END; END $$; :rows});
 
-my %blinding = (
-	language => 'CREATE LANGUAGE other HANDLER plpgsql_call_handler',
-	plugin   => 'SELECT become_plpgsql_plugin()');
-for my $what (sort keys %blinding)
-{
-	check("beside another $what", { skipped => 2, fallbacks => 1, reason => qr/$what/ }, qq{
-		$blinding{$what}; TRUNCATE t;
-		BEGIN; TRUNCATE t; SELECT in_subtransaction('INSERT INTO t VALUES (1)', false); TABLE sizes; ROLLBACK;
-		DO \$\$ BEGIN TRUNCATE t; $failing; END \$\$; TABLE sizes;
-		DROP LANGUAGE IF EXISTS other});
-}
-
-check('a partition that a running INSERT has yet to reach', { fallbacks => 1, reason => qr/parent/ }, q{
+check('a partition that a running INSERT has yet to reach', { skipped => 1 }, q{
 	CREATE TABLE parted (LIKE t) PARTITION BY LIST (id); ALTER TABLE parted ATTACH PARTITION t DEFAULT;
 	CREATE FUNCTION clear() RETURNS int LANGUAGE sql AS 'TRUNCATE t; SELECT 1';
-	BEGIN; INSERT INTO parted SELECT clear(); ROLLBACK; TABLE sizes});
+	BEGIN; INSERT INTO parted SELECT clear(); INSERT INTO parted VALUES (2); COMMIT; :rows});
 
-check('a TRUNCATE in an event trigger', { skipped => 0, fallbacks => 1, reason => qr/definitions/ }, q{
-	CREATE TABLE parted (LIKE t) PARTITION BY LIST (id);
-	CREATE FUNCTION clear() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN TRUNCATE s.t; END $$;
-	CREATE EVENT TRIGGER clear ON ddl_command_start EXECUTE FUNCTION clear();
-	BEGIN; ALTER TABLE parted ATTACH PARTITION t DEFAULT; INSERT INTO parted VALUES (1); ROLLBACK;
-	TABLE sizes; DROP EVENT TRIGGER clear});
+check("a write by an index's function", { skipped => 1 }, q{
+	CREATE TABLE other AS SELECT 1 AS id;
+	CREATE FUNCTION add() RETURNS int LANGUAGE sql AS 'INSERT INTO s.t VALUES (DEFAULT); SELECT 1';
+	CREATE FUNCTION one(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN s.add(); END';
+	CREATE INDEX ON other (one(id)); TRUNCATE t;
+	BEGIN; TRUNCATE t; REINDEX TABLE other; COMMIT; :rows});
 
-check('writing to pg_class', { skipped => 3 }, q{
-	BEGIN; TRUNCATE t; UPDATE pg_class SET reltuples = (SELECT count(*) FROM t) WHERE oid = 't'::regclass;
-	TABLE catalog; COMMIT;
-	BEGIN; TRUNCATE t; SELECT relname FROM pg_class WHERE oid = 't'::regclass AND NOT EXISTS (TABLE t) FOR UPDATE;
-	COMMIT;
+check('queries on pg_class', { skipped => 5 }, q{
+	PREPARE locking AS SELECT relname FROM pg_class WHERE relnamespace = 's'::regnamespace ORDER BY 1 FOR UPDATE;
+	BEGIN; TRUNCATE t RESTART IDENTITY; EXECUTE locking; ROLLBACK;
+	BEGIN; TRUNCATE t RESTART IDENTITY;
+	DECLARE c CURSOR FOR SELECT relname FROM pg_class WHERE relnamespace = 's'::regnamespace ORDER BY 1 FOR UPDATE;
+	INSERT INTO t DEFAULT VALUES; FETCH ALL c; COMMIT; TRUNCATE t;
+	BEGIN; TRUNCATE t;
+	WITH added AS (INSERT INTO t VALUES (1)) UPDATE pg_class SET reltuples = 7 WHERE oid = 't'::regclass;
+	COMMIT; TABLE catalog; TRUNCATE t;
+	BEGIN; TRUNCATE t; UPDATE pg_class SET reltuples = 9 WHERE oid = 't'::regclass; INSERT INTO t VALUES (1);
+	COMMIT; TABLE catalog; TRUNCATE t;
 	BEGIN; TRUNCATE t RESTART IDENTITY; UPDATE pg_class SET relacl = NULL WHERE oid = 't_id_seq'::regclass; COMMIT});
+
+check('estimates that were restored', { skipped => 1 }, q{
+	BEGIN; TRUNCATE t; SELECT pg_restore_relation_stats('schemaname', 's', 'relname', 't', 'reltuples', 9::real);
+	:copy FREEZE; COMMIT}) if $version >= 180000;
 
 check('a snapshot that is older than its query', { skipped => 1 }, q{
 	CREATE TABLE x (i int);
@@ -371,64 +384,68 @@ check('COPY from the trigger of a TRUNCATE in a trigger', { skipped => 2 }, q{
 	CREATE TRIGGER first AFTER TRUNCATE ON t EXECUTE FUNCTION run('TRUNCATE other');
 	CREATE TRIGGER load AFTER TRUNCATE ON other
 		EXECUTE FUNCTION run($$COPY t (id) FROM PROGRAM 'seq 3' FREEZE$$);
-	BEGIN; TRUNCATE t; :rows; ROLLBACK; TABLE sizes});
+	TRUNCATE t; :rows});
 
 # Sizes may differ here, but no row may.
-check("another library's writes and subtransactions", { skipped => 3, fallbacks => 1, errors => 1 }, q{
+check("another library's writes and subtransactions", { skipped => 0, late => 1 }, q{
 	BEGIN; TRUNCATE t; SELECT write_unseen('INSERT INTO t VALUES (1, wide())');
 	SELECT in_subtransaction($$COPY t (id) FROM PROGRAM 'seq 2 3'; TRUNCATE t$$, false); :rows;
 	SELECT in_subtransaction($$INSERT INTO t VALUES (4)$$, true); :copy; COMMIT; :rows;
 	TRUNCATE t;
-	BEGIN; TRUNCATE t; SELECT in_subtransaction('TRUNCATE t', false); :copy; :rows; ROLLBACK;
-	BEGIN; TRUNCATE t; SELECT in_subtransaction($$COPY t (id) FROM PROGRAM 'seq 3' FREEZE$$, true); ROLLBACK});
+	BEGIN; TRUNCATE t; SELECT in_subtransaction('TRUNCATE t', false); :copy; :rows; ROLLBACK});
 
-check('COPY through a partitioned table', { skipped => 1 }, q{
+check('COPY through a partitioned table', { skipped => 0, late => 1 }, q{
 	CREATE TABLE parted (LIKE t) PARTITION BY LIST (id); ALTER TABLE parted ATTACH PARTITION t DEFAULT;
 	BEGIN; TRUNCATE parted; COPY s.parted (id) FROM PROGRAM 'seq 3'; ROLLBACK; TABLE sizes});
 
-check('COPY and savepoints', { skipped => 6, errors => 4 }, q{
-	BEGIN; TRUNCATE t; SAVEPOINT a; :copy; ROLLBACK TO a; TABLE sizes; ROLLBACK;
-	BEGIN; TRUNCATE t; SAVEPOINT a; :copy FREEZE; ROLLBACK TO a;
-	:copy; :copy FREEZE; ROLLBACK TO a; RELEASE a; :copy FREEZE; :rows; ROLLBACK; TABLE sizes;
-	BEGIN; TRUNCATE t; SAVEPOINT a; :copy; RELEASE a; DELETE FROM t; :copy FREEZE; ROLLBACK; TABLE sizes;
-	BEGIN; SAVEPOINT a; TRUNCATE t; RELEASE a; :copy FREEZE; ROLLBACK; TABLE sizes;
+check('COPY FREEZE and savepoints', { skipped => 2, late => 3, errors => 2 }, q{
+	BEGIN; TRUNCATE t; SAVEPOINT a; :copy; ROLLBACK TO a; RELEASE a; :copy FREEZE; :rows; ROLLBACK;
+	BEGIN; SAVEPOINT a; TRUNCATE t; RELEASE a; :copy FREEZE; TABLE sizes; ROLLBACK; TABLE sizes;
 	BEGIN; SAVEPOINT a; TRUNCATE t; ROLLBACK TO a; :copy FREEZE; ROLLBACK;
 	BEGIN; TRUNCATE t; COMMIT; BEGIN; :copy FREEZE; ROLLBACK});
 
-check('COPY while a query has the table open', { skipped => 4 }, q{
+# The cursor has the table open, so the row goes to its old files.
+my $miss = 'DECLARE reader CURSOR FOR TABLE t; INSERT INTO t VALUES (1); FETCH ALL reader; CLOSE reader';
+check('COPY FREEZE when it is too late for new files', { skipped => 3, errors => 1 }, qq{
 	CREATE FUNCTION load() RETURNS int LANGUAGE plpgsql
-	AS $$ BEGIN COPY t (id) FROM PROGRAM 'seq 100 102' FREEZE; RETURN 1; END $$;
-	BEGIN; TRUNCATE t; DECLARE reader CURSOR FOR TABLE t; :copy; FETCH ALL reader; ROLLBACK; TABLE sizes;
-	BEGIN; TRUNCATE t; DO $$ DECLARE reader CURSOR FOR TABLE t;
-		BEGIN OPEN reader; COPY t (id) FROM PROGRAM 'seq 3'; END $$; ROLLBACK; TABLE sizes;
-	BEGIN; TRUNCATE t; SELECT count(*), load() FROM t; :rows; ROLLBACK; TABLE sizes;
-	CREATE TRIGGER load AFTER INSERT ON t FOR EACH ROW WHEN (new.id = 1)
-		EXECUTE FUNCTION run($$COPY t (id) FROM PROGRAM 'seq 100 102' FREEZE$$);
-	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1); COMMIT; :rows});
+	AS \$\$ BEGIN COPY t (id) FROM PROGRAM 'seq 100 102' FREEZE; RETURN 1; END \$\$;
+	BEGIN; TRUNCATE t; DECLARE reader CURSOR FOR TABLE t; :copy FREEZE; ROLLBACK;
+	BEGIN; TRUNCATE t; SELECT count(*), load() FROM t; COMMIT; :rows; TRUNCATE t;
+	BEGIN; TRUNCATE t; $miss; :copy FREEZE; COMMIT; :rows});
 
 for my $what ('t', 'ALL IN TABLESPACE pg_default OWNED BY stranger')
 {
-	check("a move of $what that is rolled back", { skipped => 1 }, qq{
+	my $move = "ALTER TABLE $what SET TABLESPACE elsewhere";
+	my $refill = 'INSERT INTO t VALUES (7), (8), (2); :rows; TRUNCATE t';
+
+	check("a move of $what that is rolled back", { skipped => 1, late => 1, fallbacks => 1, reason => qr/ALTER/ }, qq{
 		ALTER TABLE t OWNER TO stranger;
-		BEGIN; TRUNCATE t; ALTER TABLE $what SET TABLESPACE elsewhere; INSERT INTO t VALUES (1); ROLLBACK;
-		TABLE sizes; INSERT INTO t VALUES (7); INSERT INTO t VALUES (1); :rows});
+		BEGIN; TRUNCATE t; $move; INSERT INTO t VALUES (2); ROLLBACK; TABLE sizes; $refill;
+		BEGIN; TRUNCATE t; $miss; $move; INSERT INTO t VALUES (2); ROLLBACK; $refill;
+		CREATE FUNCTION clear() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN TRUNCATE s.t; END';
+		CREATE EVENT TRIGGER clear ON ddl_command_start EXECUTE FUNCTION clear();
+		BEGIN; $move; INSERT INTO t VALUES (2); ROLLBACK; DROP EVENT TRIGGER clear; $refill});
 }
 
-check('rows of an outer level survive', { skipped => 1 }, q{
+check('a move before a TRUNCATE in a savepoint', { skipped => 0, fallbacks => 1, reason => qr/outer/ }, q{
+	BEGIN; ALTER TABLE t SET TABLESPACE elsewhere; SAVEPOINT a; TRUNCATE t; INSERT INTO t VALUES (2); ROLLBACK;
+	INSERT INTO t VALUES (7), (2); :rows});
+
+check('rows of an outer level survive', { skipped => 0, late => 1 }, q{
 	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1, wide());
 	SAVEPOINT a; :copy; TRUNCATE t; :rows; ROLLBACK TO a;
 	SAVEPOINT b; TRUNCATE t; INSERT INTO t VALUES (2); TRUNCATE t; ROLLBACK TO b; COMMIT; :rows});
 
-check('estimates that a rollback takes back', { skipped => 6 }, q{
+check('estimates that a rollback takes back', { skipped => 2, late => 4 }, q{
 	TRUNCATE t;
 	BEGIN; TRUNCATE t; INSERT INTO t VALUES (1); ANALYZE t; TABLE catalog; ROLLBACK; TABLE catalog;
 	TRUNCATE t;
-	BEGIN; TRUNCATE t; SAVEPOINT a; ANALYZE t; ROLLBACK TO a; TABLE catalog; ROLLBACK; TABLE catalog;
+	BEGIN; TRUNCATE t; SAVEPOINT a; ANALYZE t; ROLLBACK; TABLE catalog;
 	CREATE TABLE bare (id int);
 	BEGIN; TRUNCATE bare; CREATE INDEX ON bare (id); ROLLBACK; TABLE catalog;
 	BEGIN; TRUNCATE bare; INSERT INTO bare VALUES (1); ALTER TABLE bare ADD PRIMARY KEY (id); ROLLBACK});
 
-check('a second TRUNCATE', { skipped => 3 }, q{
+check('a second TRUNCATE', { skipped => 1, late => 1 }, q{
 	:flush;
 	BEGIN; TRUNCATE t; TRUNCATE t; INSERT INTO t VALUES (1, wide()); ANALYZE t; TRUNCATE t;
 	TABLE catalog; TABLE sizes; :copy FREEZE; COMMIT; :flush; TABLE activity; :rows;
@@ -456,35 +473,29 @@ check('used sequences', { skipped => 3, relations => 12 }, q{
 	ALTER SEQUENCE t_id_seq CACHE 10; TRUNCATE t RESTART IDENTITY; TABLE t_id_seq});
 
 my $restart = 'TRUNCATE t RESTART IDENTITY';
-my $advance = q{DECLARE n int; BEGIN n := nextval('t_id_seq')};
-check('a rollback undoes nextval()', { skipped => 10, errors => 2 }, qq{
-	BEGIN; $restart; SELECT nextval('t_id_seq'); ROLLBACK; TABLE t_id_seq;
-	BEGIN; DECLARE early CURSOR FOR SELECT 1; $restart; COMMIT;
-	BEGIN; DECLARE early CURSOR FOR SELECT nextval('t_id_seq'); $restart; FETCH early; ROLLBACK; TABLE t_id_seq;
-	BEGIN; $restart; $restart; DO \$\$ $advance; END \$\$; ROLLBACK; TABLE t_id_seq;
-	BEGIN; $restart; SAVEPOINT a; SELECT nextval('t_id_seq'); ROLLBACK TO a; TABLE t_id_seq;
-	ROLLBACK; TABLE t_id_seq;
-	DO \$\$ DECLARE n int; BEGIN $restart; n := nextval('t_id_seq'); ROLLBACK; END \$\$; TABLE t_id_seq;
-	$restart \\; SELECT nextval('t_id_seq') \\; SELECT 1 / 0; TABLE t_id_seq;
-
-	CREATE FUNCTION late() RETURNS trigger LANGUAGE plpgsql AS \$\$ $advance; RAISE 'late'; END \$\$;
-	CREATE TABLE queue ();
-	CREATE CONSTRAINT TRIGGER late AFTER INSERT ON queue INITIALLY DEFERRED
-		FOR EACH ROW EXECUTE FUNCTION late();
-	BEGIN; INSERT INTO queue DEFAULT VALUES; $restart; COMMIT; TABLE t_id_seq;
-
+check("a rollback undoes the nextval() of a table's rows", { skipped => 0, late => 3, errors => 1 }, qq{
 	CREATE TABLE u (id int GENERATED ALWAYS AS IDENTITY);
+	BEGIN; $restart; $restart; INSERT INTO t DEFAULT VALUES; ROLLBACK; TABLE t_id_seq;
+	$restart \\; INSERT INTO t DEFAULT VALUES \\; SELECT 1 / 0; TABLE t_id_seq;
 	BEGIN; TRUNCATE u RESTART IDENTITY; INSERT INTO u DEFAULT VALUES; ROLLBACK; TABLE u_id_seq});
 
-check('nextval() in the planner', { skipped => 1 }, qq{
-	CREATE FUNCTION early() RETURNS int IMMUTABLE LANGUAGE plpgsql AS \$\$ $advance; RETURN n; END \$\$;
-	BEGIN; $restart; SELECT early(); ROLLBACK; TABLE t_id_seq});
+check('no value is handed out twice', { skipped => 0, late => 3 }, qq{
+	BEGIN; $restart; SELECT nextval('t_id_seq'); INSERT INTO t DEFAULT VALUES RETURNING id; COMMIT; $restart;
+	BEGIN; $restart; SAVEPOINT a; INSERT INTO t DEFAULT VALUES RETURNING id; ROLLBACK TO a;
+	INSERT INTO t DEFAULT VALUES RETURNING id; COMMIT; $restart;
+
+	-- The planner calls an operator's function with no hook.
+	CREATE TABLE m AS SELECT 1 AS v FROM generate_series(1, 10); ANALYZE m;
+	CREATE FUNCTION eq(a int, b int) RETURNS bool STABLE LANGUAGE plpgsql
+	AS 'BEGIN RAISE NOTICE ''drew %'', nextval(''s.t_id_seq''); RETURN a = b; END';
+	CREATE OPERATOR === (FUNCTION = eq, LEFTARG = int, RIGHTARG = int, RESTRICT = eqsel);
+	BEGIN; $restart; SELECT FROM m WHERE v === 7 LIMIT 0; INSERT INTO t DEFAULT VALUES RETURNING id; COMMIT});
 
 # Programs that load with TRUNCATE and COPY
 
 reset_stats($ours);
 $ours->command_ok([qw(pgbench --initialize --init-steps=tg --quiet postgres)], 'pgbench -i runs');
-is(path_stats($ours, 'empty')->{skipped}, 4, 'after a skipped TRUNCATE');
+is(path_stats($ours, 'empty')->{fallbacks}, 3, 'and three tables get their files late');
 is( sql($ours, q{SELECT count(*), pg_relation_size('pgbench_accounts', 'vm') > 0 FROM pgbench_accounts}),
 	'100000|t', 'and loads frozen rows');
 
@@ -492,23 +503,33 @@ my $dump = $ours->basedir . '/dump';
 $ours->command_ok([ qw(pg_dump --format=custom --table=pgbench_tellers --file), $dump, 'postgres' ],
 	'a table is dumped');
 $ours->command_ok([ qw(pg_restore --jobs=2 --clean --dbname=postgres), $dump ], 'and restored in parallel');
-is(path_stats($ours, 'empty')->{skipped}, 5, 'after a skipped TRUNCATE');
+is(path_stats($ours, 'empty')->{fallbacks}, 4, 'into files that are made late');
 is(sql($ours, 'SELECT count(*) FROM pgbench_tellers'), 10, 'with its rows');
 
-# The one difference, and the switch
+# What is allowed to differ, and the switch
 
-my $files = q{SELECT string_agg(pg_relation_filenode(oid)::text, ' ' ORDER BY oid) FROM parts};
-sql($ours, 'CREATE SCHEMA s; CREATE TABLE s.t (id serial PRIMARY KEY, body text)');
+my $files = q{SELECT string_agg(pg_relation_filenode(oid) || ' ' || pg_class.xmin, ' ' ORDER BY oid)
+	FROM parts JOIN pg_class USING (oid)};
+sql($ours, 'CREATE SCHEMA s; CREATE TABLE s.t (id serial PRIMARY KEY, a int UNIQUE, body text); TRUNCATE s.t');
 my $before = sql($ours, $files);
-sql($ours, 'BEGIN; TRUNCATE s.t RESTART IDENTITY; COMMIT');
-is(sql($ours, $files), $before, 'an empty table and its sequence keep their files');
-sql($ours, q{
-	CREATE TABLE s.other (id int); BEGIN; INSERT INTO s.other VALUES (1);
-	DO $$ BEGIN TRUNCATE s.t; END $$; SET CONSTRAINTS ALL IMMEDIATE; ALTER TABLE s.t ENABLE TRIGGER ALL;
-	INSERT INTO s.other VALUES (2); COMMIT; DROP TABLE s.other});
-is(sql($ours, $files), $before, 'also when the transaction goes on to other things');
+sql($ours, q{BEGIN; TRUNCATE s.t RESTART IDENTITY; SAVEPOINT a; TABLE s.t; TABLE s.t_id_seq; COMMIT});
+is(sql($ours, $files), $before, 'an empty table and its sequence keep their files and their rows in pg_class');
+
+is( sql(
+		$ours, q{
+		BEGIN; TRUNCATE s.t; SAVEPOINT a; COPY s.t (id) FROM PROGRAM 'seq 3' FREEZE;
+		SELECT pg_relation_size('s.t', 'vm') > 0; ROLLBACK}),
+	't', 'COPY FREEZE works in a later savepoint');
+
+my $wal = q{
+	CREATE TABLE w (id int PRIMARY KEY, a int UNIQUE, b text UNIQUE);
+	SELECT pg_current_wal_insert_lsn() AS start \gset
+	BEGIN; TRUNCATE w; INSERT INTO w VALUES (1); COMMIT;
+	SELECT pg_current_wal_insert_lsn() - :'start'};
+cmp_ok(sql($ours, $wal), '<', sql($stock, $wal) + 8192, 'files that are made late cost no page of WAL');
+
 sql($ours, "SET fastdrop.disabled_paths = 'empty'; TRUNCATE s.t");
-isnt(sql($ours, $files), $before, 'but not with the path disabled');
+isnt(sql($ours, $files), $before, 'a table gets new files with the path disabled');
 
 is(amcheck_all($ours), '', 'the tables are sound');
 stop_and_check_log($ours);

@@ -11,6 +11,7 @@ use Test::More;
 my $node = new_node('main', conf => "autovacuum = off\nallow_in_place_tablespaces = on");
 my $wide = q{(SELECT string_agg(md5(i::text), '') FROM generate_series(1, 300) i)};
 my $rows = q{SELECT count(*) FROM t; SET enable_seqscan = off; SELECT count(*) FROM t WHERE id > 0};
+my $late = 'the transaction went on to write to an empty table';
 my $copy = q{COPY t (id) FROM PROGRAM 'seq 100 102'};
 
 # A plain INSERT would get new files first, and leave nothing in the old ones to lose.
@@ -63,7 +64,7 @@ for my $how (sort keys %second)
 
 	$session->query_safe("BEGIN; TRUNCATE t; $write_to_old_files");
 	sql($node, 'CHECKPOINT');
-	is(path_stats($node, 'empty')->{skipped}, 1, 'the first TRUNCATE keeps the files');
+	ok(-s $files->{t}, 'the first TRUNCATE keeps the files');
 	$session->query_safe("INSERT INTO progress DEFAULT VALUES; $second{$how}");
 	is(join(' ', map { -s $files->{$_} } qw(t_pkey toast_index)), '16384 16384',
 		"a second one $how leaves the old indexes alone");
@@ -79,7 +80,7 @@ is( run_sql($node, 'BEGIN', 'TRUNCATE t', 'INSERT INTO t VALUES (1)', 'TRUNCATE 
 	'a statement with a foreign table is finished by the server');
 like(path_stats($node, 'truncate')->{last_fallback_reason}, qr/foreign table/, 'and is counted');
 
-# Rows that were copied to new files are as safe as any.
+# Rows that went to the old files are as safe as any.
 for my $kind ('', 'UNLOGGED')
 {
 	new_table($kind);
@@ -128,11 +129,11 @@ for my $part (qw(t t_pkey))
 new_table('UNLOGGED');
 sql($node, 'ALTER TABLE t ADD tags int[], ADD spot point; CREATE INDEX ON t USING gin (tags); CREATE INDEX ON t USING gist (spot)');
 sql($node, q{BEGIN; TRUNCATE t; INSERT INTO t VALUES (1, '', '{1}', '(1,1)'); COMMIT});
-is(path_stats($node, 'empty')->{skipped}, 1, 'an unlogged table with GIN and GiST keeps its files, until it gets a row');
+is(path_stats($node, 'empty')->{last_fallback_reason}, $late, 'an unlogged table with GIN and GiST keeps its files, until it gets a row');
 crash_restart($node);
 is( sql($node, q{INSERT INTO t VALUES (2, '', '{1}', '(1,1)'); SET enable_seqscan = off;
 		SELECT id FROM t WHERE tags && '{1}'; SELECT id FROM t WHERE spot <@ box '(0,0),(2,2)'}),
-	"2\n2", 'and their copies work after a crash');
+	"2\n2", 'and their new files work after a crash');
 
 new_table();
 my $index = files()->{t_pkey};
@@ -163,19 +164,9 @@ is( sql(
 		INSERT INTO t SELECT generate_series(1, 30000);
 		SELECT pg_current_wal_insert_lsn() - :'start' < 1000000; COMMIT}),
 	't', 'rows that follow are not logged');
-is(path_stats($node, 'empty')->{skipped}, 1, 'though the TRUNCATE kept the files');
+is(path_stats($node, 'empty')->{last_fallback_reason}, $late, 'though the TRUNCATE kept the files');
 crash_restart($node);
 is(sql($node, $rows), "30000\n30000", 'and they survive a crash');
-
-# The file loses what was not synced, as in a power cut.
-new_table('UNLOGGED');
-sql($node, 'CHECKPOINT; BEGIN; TRUNCATE t; INSERT INTO t VALUES (1); COMMIT');
-is(path_stats($node, 'empty')->{skipped}, 1, 'an unlogged table gets its files late');
-my $copied = files()->{t_pkey} . '_init';
-$node->stop('immediate');
-truncate $copied, 0 or die "could not cut $copied: $!";
-$node->start;
-is(sql($node, "INSERT INTO t VALUES (2); $rows"), "1\n1", "and the WAL has its index's initial fork");
 
 # Rebuilding an index under this setting, which went in 17, changes pg_index.
 if (sql($node, q{SELECT count(*) FROM pg_settings WHERE name = 'old_snapshot_threshold'}))

@@ -12,6 +12,7 @@ my $subscriber = new_node('subscriber', stock => 1);
 
 sql(
 	$_, q{
+	CREATE TABLE lone (id int);
 	CREATE TABLE parent (id serial PRIMARY KEY, body text);
 	CREATE TABLE child (id serial PRIMARY KEY, parent int REFERENCES parent)})
   for $primary, $subscriber;
@@ -46,7 +47,7 @@ is(sql($standby, q{SELECT mode FROM pg_locks WHERE relation = 'parent'::regclass
 $session->query_safe('ROLLBACK');
 $session->quit;
 
-# Rows go first to the kept files, as only C code can put them, and then with them to new ones.
+# One table's rows go to its kept files, and the other's to new ones.
 sql($primary, q{CREATE FUNCTION write_unseen(text) RETURNS void LANGUAGE C AS 'fastdrop_test'});
 my $wide = q{(SELECT string_agg(md5(i::text), '') FROM generate_series(1, 300) i)};
 reset_stats($primary);
@@ -61,10 +62,15 @@ sql(
 	TRUNCATE child;
 	INSERT INTO child VALUES (2, 3);
 	COMMIT});
-is(path_stats($primary, 'empty')->{skipped}, 2, 'a load starts with a skipped TRUNCATE');
+is_deeply([ @{ path_stats($primary, 'empty') }{qw(skipped fallbacks)} ], [ 1, 1 ], 'a load starts with a skipped TRUNCATE');
 replicas_have(
 	"SET enable_seqscan = off; SELECT id, body = $wide FROM parent ORDER BY id; TABLE child",
 	"2|\n3|\n4|t\n2|3", 'has the load');
+
+# The subtransaction takes no new lock, which would have given it an XID.
+sql($subscriber, 'INSERT INTO lone VALUES (1)');
+sql($primary, 'BEGIN; LOCK lone; SAVEPOINT a; TRUNCATE lone; COMMIT');
+replicas_have('SELECT count(*) FROM lone', 0, "has a savepoint's TRUNCATE");
 is(amcheck_all($standby), '', 'the standby is sound');
 
 stop_and_check_log($_) for $subscriber, $standby, $primary;

@@ -77,7 +77,9 @@ sub ask
 sub new_session
 {
 	my ($self) = @_;
-	return FastDrop::Judge::Session->new($self->{node}->connstr('judge'));
+	my $options = $self->{session_options} // '';
+
+	return FastDrop::Judge::Session->new($self->{node}->connstr('judge') . " options='$options'");
 }
 
 # Gives the next script an empty database, whatever the last one left.

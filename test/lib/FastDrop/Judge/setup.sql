@@ -73,15 +73,17 @@ BEGIN
     ORDER BY relname;
 END $$;
 
--- A digest of the rows as a sequential scan finds them, and as each index does.
+-- A digest of the rows as a sequential scan finds them, and as each index does.  Column n
+-- has one of its own, since its sequence may have a gap.
 CREATE FUNCTION contents(t regclass) RETURNS SETOF text LANGUAGE plpgsql
 SET enable_seqscan = off AS $$
 DECLARE
     index record;
     result text;
+    digest CONSTANT text := $d$
+        format('(%s) numbered (%s)', sum(hashtext((to_jsonb(r) - 'n')::text)), sum(hashtext(r::text)))$d$;
 BEGIN
-    EXECUTE format('SELECT (count(*), sum(hashtext(r::text))) FROM %s r TABLESAMPLE system (100)', t)
-    INTO result;
+    EXECUTE format('SELECT count(*) || %s FROM %s r TABLESAMPLE system (100)', digest, t) INTO result;
     RETURN NEXT format('rows of %s: %s', t, result);
 
     FOR index IN
@@ -96,9 +98,8 @@ BEGIN
         ORDER BY 1
     LOOP
         -- The count alone can come from an index-only scan, which trusts the visibility map.
-        EXECUTE format('SELECT ((SELECT count(*) FROM %1$s WHERE %2$s),
-                                (SELECT sum(hashtext(r::text)) FROM %1$s r WHERE %2$s))',
-                       t, index.everything)
+        EXECUTE format('SELECT (SELECT count(*) FROM %1$s WHERE %2$s) || (SELECT %3$s FROM %1$s r WHERE %2$s)',
+                       t, index.everything, digest)
         INTO result;
         RETURN NEXT format('rows by %s: %s', index.name, result);
     END LOOP;
@@ -176,7 +177,10 @@ CREATE FUNCTION decoded() RETURNS SETOF text LANGUAGE sql AS $$
         SELECT data FROM pg_logical_slot_get_changes('judge', NULL, NULL, 'include-xids', 'off')
         WHERE data LIKE 'table %')
     SELECT data FROM changes WHERE data LIKE '%: TRUNCATE:%'
-    UNION ALL SELECT (count(*), sum(hashtext(data)))::text FROM changes
+    UNION ALL
+    SELECT format('%s(%s) numbered (%s)', count(*),
+                  sum(hashtext(regexp_replace(data, ' n\[\w+\]:\d+', '', 'g'))), sum(hashtext(data)))
+    FROM changes
 $$;
 
 -- Pages and files that belong to no relation, and files that were set aside.
