@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Callable, Iterator
 
 from ..harness.column import Column
 from ..harness.fixtures import repeat
-from ..harness.lab import DEFAULT_POOL, Group, Lab, Row
-from ..harness.results import Line, Series, Target, at_least, no_worse, ratio, within
+from ..harness.lab import DEFAULT_POOL, Group, Lab, Row, pick
+from ..harness.results import Line, PathReport, Series, Target, at_least, no_worse, ratio, within
 from ..harness.server import execute
 from ..harness.workload import Workload
+from .overhead import LIBRARY, count_instructions
 from .transaction import ROOM_FOR_LOCKS
 
 # Each table refers to one before it, and this many refer to the same one.
@@ -96,7 +98,15 @@ def other_statements(lab: Lab) -> Iterator[Line]:
                     columns[-1].path_report("empty", required=target is not no_worse))
 
     yield line(f"TRUNCATE ... RESTART IDENTITY CASCADE of {suite.count} tables, 3 with rows",
-               suite.clean_up(f"TRUNCATE {suite.names} RESTART IDENTITY CASCADE;"), at_least(8))
+               suite.clean_up(f"TRUNCATE {suite.names} RESTART IDENTITY CASCADE;"), at_least(9))
+    yield line(f"TRUNCATE of {suite.count} tables, 3 with rows, then a savepoint and a SELECT",
+               suite.clean_up(f"BEGIN; TRUNCATE {suite.names}; SAVEPOINT s;"
+                              "SELECT count(*) FROM t1; COMMIT;"), at_least(7))
+    yield line(f"A PL/pgSQL loop with an exception block over {suite.count} tables, 3 with rows",
+               suite.clean_up(f"""DO $$ BEGIN FOR i IN 0..{suite.count - 1} LOOP
+                                  BEGIN EXECUTE format('TRUNCATE t%s CASCADE', i);
+                                  EXCEPTION WHEN undefined_table THEN END;
+                                  END LOOP; END $$;"""), at_least(5))
     referenced = suite.count // FAN_OUT
     yield line(f"{referenced} TRUNCATE ... CASCADE in one transaction, on {suite.count} tables",
                suite.clean_up(f"BEGIN; {repeat('TRUNCATE t{i} CASCADE;', referenced)} COMMIT;"),
@@ -107,6 +117,51 @@ def other_statements(lab: Lab) -> Iterator[Line]:
                               repeat(f"INSERT INTO t{{i}} (body) VALUES ({wide});", suite.count)),
                no_worse)
     close(columns)
+
+
+def late_files(lab: Lab) -> Iterator[Line]:
+    """The worst case for keeping files: every table gets them after all."""
+    suite = Suite(lab.scaled(200, least=10))
+    columns = [suite.open(column) for column in default_servers(lab)]
+    load = repeat("INSERT INTO t{i} (body) VALUES ('row');", suite.count)
+    position = "SELECT pg_current_wal_insert_lsn() - '0/0';"
+
+    def sample(column: Column) -> tuple[float, float]:
+        column.run(f"TRUNCATE {suite.names}; {suite.a_test}")
+        start = int(column.run(position))
+        elapsed = column.time(f"BEGIN; TRUNCATE {suite.names}; {load} COMMIT;")
+        return elapsed, (int(column.run(position)) - start) / 1024
+
+    samples = lab.compare(columns, sample, ROUNDS)
+    label = f"TRUNCATE of {suite.count} tables, 3 with rows, then an INSERT into each"
+    path = columns[-1].path_report("empty", required=False)
+    yield Line(f"{label}, default pool", "ms", pick(samples, lambda pair: pair[0]), [ratio], path)
+    yield Line(f"WAL of a {label}", "kB", pick(samples, lambda pair: pair[1]),
+               [within(1.25, "stock")], path)
+    close(columns)
+
+
+def plpgsql_instructions(lab: Lab) -> Iterator[Line]:
+    """A session that never truncates.  Subtracting a short loop cancels all but the statements."""
+    count = lab.scaled(100_000, least=10_000)
+    columns = lab.columns(pool=DEFAULT_POOL, fill=False, settings=["track_counts = off"])
+
+    def loop(turns: int) -> str:
+        return f"DO 'DECLARE n int; BEGIN FOR i IN 1..{turns} LOOP n := i + 1; END LOOP; END'\n"
+
+    def sample(column: Column) -> Counter[str]:
+        column.stop()
+        # The first start rebuilds cache files, which the later ones only read.
+        execute(["postgres", "--single", "-D", column.cluster.data, "postgres"], stdin=loop(1))
+        short, long = (count_instructions(column, loop(turns)) for turns in (count, 2 * count))
+        long.subtract(short)
+        return long
+
+    samples = lab.compare(columns, sample, 1)
+    inside = samples[columns[-1].heading][0][LIBRARY]
+    yield Line("An assignment in a PL/pgSQL loop", "instructions",
+               pick(samples, lambda counts: round(sum(counts.values()) / count)),
+               [within(1, "stock")], PathReport(f"{inside} inside {LIBRARY}", inside == 0))
 
 
 def django_flush(lab: Lab) -> Iterator[Line]:
@@ -141,13 +196,13 @@ def clean_toast(lab: Lab) -> Iterator[Line]:
 
 def scaling(lab: Lab) -> Iterator[Line]:
     ours = lab.columns(pool=DEFAULT_POOL, fill=False, settings=ROOM_FOR_LOCKS, one_server=True)[-1]
-    suites = [Suite(lab.scaled(count, least=count // 50)) for count in (200, 2000)]
+    suites = [Suite(lab.scaled(count, least=count // 500)) for count in (2000, 20_000)]
     sides = {f"{suite.count:,} tables": (suite, suite.open(ours)) for suite in suites}
     series = lab.alternate(
         sides, lambda side: side[1].time(f"TRUNCATE {side[0].names};") * 1000 / side[0].count, 5)
     columns = [column for _, column in sides.values()]
     yield Line("One TRUNCATE of empty tables, for each table", "µs", series,
-               [within(1.5, f"{suites[0].count:,}")], columns[-1].path_report("empty"))
+               [within(1.3, f"{suites[0].count:,}")], columns[-1].path_report("empty"))
     close(columns)
 
 
@@ -159,4 +214,5 @@ def close(columns: list[Column]) -> None:
 GROUP = Group("empty", "TRUNCATE in test suites, at the default settings", [
     Row("empty-tables", first_row), Row("empty-statements", other_statements),
     Row("empty-django", django_flush, needs="django"), Row("empty-toast", clean_toast),
-    Row("empty-scaling", scaling)])
+    Row("empty-late", late_files), Row("empty-scaling", scaling),
+    Row("empty-plpgsql", plpgsql_instructions, needs="valgrind", once=True)])
