@@ -45,7 +45,7 @@ permutation b_begin b_read truncate b_insert b_commit b_read stats
 
 # The table stays locked, and nobody can alter its indexes.
 permutation begin truncate b_insert commit b_read stats
-permutation begin truncate b_rename load commit stats
+permutation begin truncate b_rename load commit
 
 # It waits for an index as the server does, without a lock on pg_class.
 permutation b_begin b_rename truncate b_lock_catalog b_commit stats

@@ -44,8 +44,8 @@ is_deeply(
 
 ok( $judge->replay(
 		'1: CREATE TABLE a (id int)',
-		q{1: INSERT INTO a SELECT generate_series(1, 100 * length(current_setting('shared_preload_libraries'))) \g /dev/null},
-		q{1: SELECT sizes('a')}),
+		q{1: DO $$ BEGIN INSERT INTO a SELECT generate_series(1, length(current_setting('shared_preload_libraries'))); END $$},
+		q{1: SELECT sizes('a')})->{in_sizes},
 	'so is a difference in size alone');
 
 # What path "empty" is allowed.

@@ -416,7 +416,7 @@ check('COPY FREEZE when it is too late for new files', { skipped => 3, errors =>
 for my $what ('t', 'ALL IN TABLESPACE pg_default OWNED BY stranger')
 {
 	my $move = "ALTER TABLE $what SET TABLESPACE elsewhere";
-	my $refill = 'INSERT INTO t VALUES (7), (8), (2); :rows; TRUNCATE t';
+	my $refill = 'INSERT INTO t VALUES (7), (8), (2); SELECT id FROM t ORDER BY 1; TRUNCATE t';
 
 	check("a move of $what that is rolled back", { skipped => 1, late => 1, fallbacks => 1, reason => qr/ALTER/ }, qq{
 		ALTER TABLE t OWNER TO stranger;
