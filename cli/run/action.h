@@ -26,14 +26,15 @@ struct Action
 
 	/*
 	 * Optional.  Runs in the batch's transaction, before it locks anything, and so may
-	 * take its time.  It must leave no lock on a table of the application's.
+	 * take its time; again at each attempt.  It must leave no lock on a table of the application's.
 	 */
 	PGresult *(*prepare)(Batch *batch);
 
 	/*
 	 * Appends the statements of a batch, each with its semicolon, and the queries that
 	 * check() needs.  All go to the server in one message, and run with the batch's
-	 * tables locked and their names checked.  The jobs' mutex is held: do not query.
+	 * tables locked.  If a name turns out to have changed, check() is not called and
+	 * all is rolled back.  The jobs' mutex is held: do not query.
 	 */
 	void (*write)(const Batch *batch, PQExpBuffer sql);
 

@@ -2,146 +2,141 @@
  * batch.c
  *		Runs one batch in one transaction: lock, verify, act, check, commit.
  *
- * The application queues behind every lock that we hold or wait for.  So we
- * wait only at the start, for the tables that others are likely to be using,
- * and for one --lock-timeout in all.  The batch's own tables, which should be
- * idle, are taken without waiting.  Parents come before their partitions, which
- * is the order in which queries lock them.
+ * The application queues behind every lock that we hold.  So all but the COMMIT
+ * goes to the server in one message, and we read the checks from its results: the
+ * locks are held for the server's work and one round trip.  The action has then run
+ * before we know that the names were right, but nothing is committed unless they were.
  *
  * Functions here that return a result return the server's error, or NULL.
  */
 #include "postgres_fe.h"
 
-#include "plan/detach.h"
 #include "run/action.h"
 #include "util/clock.h"
 #include "util/jobs.h"
-#include "util/session.h"
 
-/* The longest that we queue for a parent when a concurrent detach can do without. */
-#define PARENT_WAIT_MS 100
+/* How often a batch begins again with the table that refused, before it counts as busy. */
+#define MAX_ATTEMPTS 12
 
-typedef struct TableLock
+/* So many of those never wait for a second table; see locks.c. */
+#define STRICT_ATTEMPTS 8
+
+/* One try at a batch, up to the commit. */
+typedef struct Attempt
 {
-	const Item *item;
-	int depth;
-	int wait_ms; /* at most; 0 for no wait */
-} TableLock;
+	int number; /* from 1 */
+	LockOrder order;
+	double locked_at;  /* when the first lock was granted, by clock_ms() */
+	bool worth_repeat; /* a table other than the first refused */
+} Attempt;
 
-static int
-compare_locks(const void *a, const void *b)
+/* Returns false if another job has meanwhile found a reason to keep a target. */
+static bool
+write_message(const Batch *batch, Attempt *attempt, PQExpBuffer sql)
 {
-	const TableLock *left = a;
-	const TableLock *right = b;
-
-	if ((left->wait_ms > 0) != (right->wait_ms > 0))
-		return left->wait_ms > 0 ? -1 : 1;
-	if (left->depth != right->depth)
-		return left->depth - right->depth;
-	return (left->item > right->item) - (left->item < right->item);
-}
-
-static uint32
-list_locks(const Batch *batch, TableLock *locks)
-{
-	const Graph *graph = &batch->plan->graph;
-	uint32 count = 0;
-
-	jobs_lock();
-	for (uint32 i = 0; i < batch->claim_count; i++)
-	{
-		NodeId node = batch->claims[i].node;
-		TableLock lock = {.item = node_item(batch->plan, node)};
-
-		if (lock.item == NULL || !lock.item->lockable || batch->claims[i].upgrade)
-			continue;
-		if (lock.item->loses_partitions && why_no_concurrent_detach(batch->plan, lock.item) == NULL)
-			lock.wait_ms = Min(batch->run->settings->lock_timeout_ms, PARENT_WAIT_MS);
-		else if (batch->waits || !batch_deletes(batch, node))
-			lock.wait_ms = batch->run->settings->lock_timeout_ms;
-		while ((node = enclosing_relation(graph, node)) != 0)
-			lock.depth++;
-		locks[count++] = lock;
-	}
-	jobs_unlock();
-	qsort(locks, count, sizeof(TableLock), compare_locks);
-	return count;
-}
-
-/* Tables that LOCK does not accept are left for DROP to lock. */
-static PGresult *
-lock_tables(Batch *batch, double *first_granted)
-{
-	TableLock *locks = pg_malloc(batch->claim_count * sizeof(TableLock));
-	uint32 count = list_locks(batch, locks);
-	double deadline = clock_ms() + batch->run->settings->lock_timeout_ms;
-	PGresult *error = NULL;
-	PQExpBufferData sql;
-	uint32 i = 0;
-
-	initPQExpBuffer(&sql);
-	for (; i < count && locks[i].wait_ms > 0 && error == NULL; i++)
-	{
-		int left_ms = (int) (deadline - clock_ms());
-
-		printfPQExpBuffer(&sql,
-						  "SET LOCAL lock_timeout = %d; LOCK TABLE ONLY %s; "
-						  "SET LOCAL lock_timeout = %d",
-						  Max(Min(left_ms, locks[i].wait_ms), 1), locks[i].item->name,
-						  batch->run->settings->lock_timeout_ms);
-		error = try_command(batch->conn, sql.data);
-		if (result_is_lock_failure(error))
-			vector_push(&batch->busy, locks[i].item->node);
-		if (i == 0)
-			*first_granted = clock_ms();
-	}
-	if (i < count && error == NULL)
-	{
-		printfPQExpBuffer(&sql, "LOCK TABLE ONLY %s", locks[i].item->name);
-		while (++i < count)
-			appendPQExpBuffer(&sql, ", ONLY %s", locks[i].item->name);
-		appendPQExpBufferStr(&sql, " NOWAIT");
-		error = try_command(batch->conn, sql.data);
-	}
-	termPQExpBuffer(&sql);
-	pg_free(locks);
-	return error;
-}
-
-/*
- * Does all between the locks and the commit, or stops at the first sign of trouble.
- * Sets Batch.stale if another job has meanwhile found a reason to keep a target.
- */
-static PGresult *
-act(Batch *batch)
-{
-	const Action *action = batch->run->action;
-	PGresult *error = verify_names(batch);
-	ResultList results = {0};
-	PQExpBufferData script;
 	uint32 planned = 0;
 
-	if (error != NULL || batch->stale)
-		return error;
-	initPQExpBuffer(&script);
 	jobs_lock();
-	action->write(batch, &script);
+	script_locks(batch, attempt->number > STRICT_ATTEMPTS, &attempt->order, sql);
+	script_names(batch, sql);
+	batch->run->action->write(batch, sql);
+	appendPQExpBufferStr(sql, "SELECT" SQL_CLOCK ", pg_catalog.pg_current_xact_id()");
 	for (uint32 i = 0; i < batch->groups.count; i++)
 	{
 		foreach_member(item, batch->plan, batch->groups.values[i])
 			planned += item->status == STATUS_PLANNED;
 	}
 	jobs_unlock();
+	return planned == batch->targets;
+}
 
-	batch->stale = planned != batch->targets;
+/* Reads the results of a message that has succeeded: locks, names, the action's, and our last. */
+static PGresult *
+check_results(Batch *batch, Attempt *attempt, const ResultList *results)
+{
+	uint32 names = attempt->order.count;
+	const PGresult *last = results->items[results->count - 1];
+	PGresult *error = NULL;
+
+	Assert(results->count >= names + 2);
+	if (names > 0)
+		attempt->locked_at =
+			clock_ms() - (double) (field_int(last, 0, 0) - field_int(results->items[0], 0, 0));
+	batch->xid = field_int(last, 0, 1);
+	check_names(batch, results->items[names]);
 	if (!batch->stale)
-		error = try_script(batch->conn, script.data, &results);
-	if (!batch->stale && error == NULL)
-		error = action->check(batch, results.items, (int) results.count);
+		error = batch->run->action->check(batch, results->items + names + 1,
+										  (int) (results->count - names - 2));
 	vector_sort_unique(&batch->deleted);
-	results_free(&results);
-	termPQExpBuffer(&script);
 	return error;
+}
+
+/* Notes that the lock at a position of the attempt's order was not granted. */
+static void
+note_failed_lock(Batch *batch, Attempt *attempt, uint32 position)
+{
+	const Item *table = attempt->order.locks[position].item;
+
+	jobs_lock();
+	note_refusal(batch->run, item_id(batch->plan, table));
+	jobs_unlock();
+	vector_push(&batch->busy, table->node);
+	attempt->worth_repeat = position > 0;
+}
+
+/* Does all before the commit, or stops at the first sign of trouble. */
+static PGresult *
+make_attempt(Batch *batch, Attempt *attempt)
+{
+	const Action *action = batch->run->action;
+	ResultList results = {0};
+	PQExpBufferData sql;
+	PGresult *error = NULL;
+
+	attempt->number++;
+	attempt->worth_repeat = false;
+	batch->busy.count = 0;
+	initPQExpBuffer(&sql);
+	if (action->prepare == NULL)
+		appendPQExpBufferStr(&sql, "BEGIN;");
+	else if ((error = try_command(batch->conn, "BEGIN")) == NULL)
+		error = action->prepare(batch);
+	if (error == NULL && !batch->stale)
+		batch->stale = !write_message(batch, attempt, &sql);
+
+	attempt->locked_at = clock_ms();
+	if (error == NULL && !batch->stale)
+	{
+		error = try_script(batch->conn, sql.data, &results);
+		if (error == NULL)
+			error = check_results(batch, attempt, &results);
+		else if (result_is_lock_failure(error) && results.count < attempt->order.count)
+			note_failed_lock(batch, attempt, results.count);
+	}
+	results_free(&results);
+	termPQExpBuffer(&sql);
+	return error;
+}
+
+/*
+ * Makes attempts until one has all its locks, or has queued in vain.  The server frees our
+ * locks at an error, and the application then gets as much time as the attempt took.
+ */
+static PGresult *
+make_attempts(Batch *batch, Attempt *attempt)
+{
+	for (;;)
+	{
+		PGresult *error = make_attempt(batch, attempt);
+		double rest_ms = Min(clock_ms() - attempt->locked_at, brief_wait_ms(batch));
+
+		if (!attempt->worth_repeat || attempt->number == MAX_ATTEMPTS || jobs_stopping())
+			return error;
+		PQclear(error);
+		if ((error = try_command(batch->conn, "ROLLBACK")) != NULL)
+			return error;
+		pg_usleep((long) (rest_ms * 1000));
+	}
 }
 
 static bool
@@ -183,6 +178,21 @@ explain_unplanned(Batch *batch)
 	return goes_anyway ? OUTCOME_TOO_EARLY : OUTCOME_REFUSED;
 }
 
+/* With row_security off, the server names the table with the policy, but not why we were reading it. */
+static void
+explain_row_security(Batch *batch, const PGresult *error)
+{
+	const char *source = PQresultErrorField(error, PG_DIAG_SOURCE_FUNCTION);
+	char *message = batch->message;
+
+	if (source == NULL || strcmp(source, "check_enable_rls") != 0)
+		return;
+	batch->message = psprintf(
+		"row security could hide rows that refer to it, so it takes a role with BYPASSRLS: %s",
+		message);
+	pg_free(message);
+}
+
 /* Decides what an error means.  The transaction has been rolled back. */
 static Outcome
 diagnose(Batch *batch, const PGresult *error)
@@ -197,8 +207,7 @@ diagnose(Batch *batch, const PGresult *error)
 
 	if (result_is_lock_failure(error))
 	{
-		if (batch->busy.count == 0 && batch->concurrent == NULL)
-			find_busy_nodes(batch);
+		find_busy_nodes(batch);
 		return OUTCOME_BUSY;
 	}
 	if (result_has_state(error, SQLSTATE_FOREIGN_KEY))
@@ -212,6 +221,7 @@ diagnose(Batch *batch, const PGresult *error)
 		batch->reason = REASON_DEPENDENT;
 	else if (result_has_state(error, SQLSTATE_NO_PRIVILEGE))
 		batch->reason = REASON_PERMISSION;
+	explain_row_security(batch, error);
 	return OUTCOME_REFUSED;
 }
 
@@ -244,24 +254,20 @@ batch_conclude(Batch *batch, PGresult *error)
 	return outcome;
 }
 
+/* Runs the transaction of a batch, and says how it ended. */
 Outcome
 batch_run(Batch *batch)
 {
-	double first_granted = clock_ms();
-	PGresult *error = try_command(batch->conn, "BEGIN");
+	Attempt attempt = {0};
+	PGresult *error = make_attempts(batch, &attempt);
 	bool sound;
 
-	if (error == NULL && batch->run->action->prepare != NULL)
-		error = batch->run->action->prepare(batch);
-	if (error == NULL)
-		error = lock_tables(batch, &first_granted);
-	if (error == NULL)
-		error = act(batch);
+	pg_free(attempt.order.locks);
 	sound = error == NULL && !batch->stale && !OidIsValid(batch->unplanned.oid) &&
 			all_targets_deleted(batch);
 	if (sound)
 		error = try_command(batch->conn, "COMMIT");
-	batch->held_ms = clock_ms() - first_granted;
+	batch->held_ms = clock_ms() - attempt.locked_at;
 	if (sound && error == NULL)
 		return OUTCOME_COMMITTED;
 

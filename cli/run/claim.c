@@ -51,6 +51,24 @@ claim_dependent(Batch *batch, NodeId node)
 	return (item != NULL && is_target(item)) || claim(batch, node, false);
 }
 
+/* Claims the tables that a target locks only because it is detached first, or has been. */
+static bool
+claim_referenced_tables(Batch *batch, const Item *item)
+{
+	const Plan *plan = batch->plan;
+	Vector tables = {0};
+	bool ok = true;
+
+	if (item->former_parent != 0)
+		list_referenced_tables(plan, plan->items[item->former_parent].node, &tables);
+	else if (needs_detach(item))
+		list_referenced_tables(plan, enclosing_relation(&plan->graph, item->node), &tables);
+	for (uint32 i = 0; ok && i < tables.count; i++)
+		ok = claim(batch, tables.values[i], true);
+	vector_free(&tables);
+	return ok;
+}
+
 /*
  * Adds the claims of a group.  Returns false if another job is in the way, and
  * the caller must then release what was added.
@@ -92,6 +110,11 @@ claim_group(Batch *batch, GroupId group)
 			if (edge->kind == EDGE_LOCKS)
 				ok = ok && claim(batch, edge->to, true);
 		}
+	}
+	foreach_member(item, batch->plan, group)
+	{
+		if (item->status == STATUS_PLANNED)
+			ok = ok && claim_referenced_tables(batch, item);
 	}
 	return ok;
 }

@@ -42,7 +42,8 @@ typedef struct Step
 	Oid oid;
 	bool is_index;
 	bool was_pending;
-	bool lockable; /* the table is */
+	bool entangled; /* see detach_is_entangled() */
+	bool lockable;	/* the table is */
 } Step;
 
 /* Checks, under the lock that the statement will take first, that it will do what was previewed. */
@@ -129,7 +130,7 @@ perform(const Step *step)
 	Batch *batch = step->batch;
 	char *sql = write_statement(step);
 	bool yielded = false;
-	PGresult *error = run_watched(batch, sql, &yielded);
+	PGresult *error = run_watched(batch, sql, step->entangled, &yielded);
 	Progress progress = read_progress(step, error);
 	bool refused =
 		progress == NOT_BEGUN && !step->is_index && result_has_state(error, SQLSTATE_WRONG_STATE);
@@ -156,7 +157,10 @@ perform(const Step *step)
 		vector_push(&batch->busy, step->table->node);
 	outcome = batch_conclude(batch, error);
 	if (outcome == OUTCOME_REFUSED && yielded)
+	{
+		find_busy_nodes(batch);
 		return OUTCOME_BUSY;
+	}
 	return outcome == OUTCOME_REFUSED && refused ? OUTCOME_STALE : outcome;
 }
 
@@ -180,6 +184,7 @@ concurrent_run(Batch *batch)
 	step.oid = item_oid(batch->plan, step.item);
 	step.is_index = step.item->relkind == RELKIND_INDEX;
 	step.was_pending = step.item->detach_pending;
+	step.entangled = !step.is_index && detach_is_entangled(batch->plan, step.item);
 	step.lockable = step.table->lockable;
 	step.table->no_concurrency |= batch->watcher == NULL;
 	jobs_unlock();

@@ -16,28 +16,22 @@
 #include "run/action.h"
 #include "util/jobs.h"
 
-/* Our exclusive locks, and a row that is not granted for anyone who waits for a table. */
-static const char own_locks_sql[] =
-	"SELECT" SQL_LOCKED_OBJECT
-	", granted FROM pg_locks WHERE (locktype = 'relation' AND NOT granted)"
-	" OR (pid = pg_backend_pid() AND mode = 'AccessExclusiveLock' AND locktype IN ('relation', 'object'));";
-
-/* For each relation in $1: column 0 if it is gone, else the columns that we have dropped. */
-static const char losses_sql[] =
-	"SELECT oid, 0 FROM unnest($1::oid[]) AS locked (oid)"
-	" WHERE NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = locked.oid) "
-	"UNION ALL SELECT attrelid, attnum FROM pg_attribute"
-	" WHERE attrelid = ANY ($1::oid[]) AND attisdropped AND xmin = pg_current_xact_id()::xid";
-
-static PGresult *
-query_oids(const Batch *batch, const char *sql, const Vector *oids)
-{
-	char *literal = vector_literal(oids);
-	PGresult *result = try_query(batch->conn, sql, PARAMS(literal));
-
-	pg_free(literal);
-	return result;
-}
+/*
+ * What we have deleted, and a row that is not granted for anyone who waits for a table.
+ * A lock on a relation need not mean that it was deleted, nor that it is whole, so we look
+ * at each that is not in the array.
+ */
+#define DELETIONS_FORMAT                                                                           \
+	"WITH locked (catalog, oid, granted, doubtful) AS MATERIALIZED (SELECT" SQL_LOCKED_OBJECT      \
+	", granted, granted AND coalesce(classid, 'pg_class'::regclass) = 'pg_class'::regclass"        \
+	" AND coalesce(objid, relation) <> ALL ('%s'::oid[])"                                          \
+	" FROM pg_locks WHERE (locktype = 'relation' AND NOT granted) OR (pid = pg_backend_pid()"      \
+	" AND mode = 'AccessExclusiveLock' AND locktype IN ('relation', 'object'))) "                  \
+	"SELECT catalog, oid, 0, granted FROM locked WHERE CASE WHEN doubtful"                         \
+	" THEN (SELECT true FROM pg_class c WHERE c.oid = locked.oid) IS NULL ELSE true END "          \
+	"UNION ALL SELECT 'pg_class'::regclass, attrelid, attnum, true FROM pg_attribute"              \
+	" WHERE attrelid = ANY (ARRAY(SELECT oid FROM locked WHERE doubtful)) AND attisdropped"        \
+	" AND xmin = pg_current_xact_id()::xid;"
 
 /*
  * A detach gives a partition constraints and triggers in place of those that it
@@ -70,11 +64,35 @@ script_detach_products(const Batch *batch, PQExpBuffer sql)
 	vector_free(&tables);
 }
 
+/*
+ * Is a node a relation that we name, or a part of one?  Then there is no need to look
+ * whether it is gone.  Larger groups may use IF EXISTS.
+ */
+static bool
+is_certain_loss(const Batch *batch, NodeId node)
+{
+	const Plan *plan = batch->plan;
+	const Item *home = node_home(plan, node);
+
+	return node_is_relation(&plan->graph, node) && is_target(home) &&
+		   batch_deletes(batch, home->node) && !batch->if_exists &&
+		   plan->groups[home->group].count == 1;
+}
+
 /* Appends the query that shows what has been deleted.  It comes after all drops. */
 void
 script_deletions(const Batch *batch, PQExpBuffer sql)
 {
-	appendPQExpBufferStr(sql, own_locks_sql);
+	Vector certain = {0};
+	char *literal;
+
+	for (uint32 i = 0; i < batch->claim_count; i++)
+		if (is_certain_loss(batch, batch->claims[i].node))
+			vector_push(&certain, batch->plan->graph.nodes[batch->claims[i].node].oid);
+	literal = vector_literal(&certain);
+	appendPQExpBuffer(sql, DELETIONS_FORMAT, literal);
+	pg_free(literal);
+	vector_free(&certain);
 }
 
 /* Records a deletion, if the batch was entitled to it. */
@@ -95,45 +113,6 @@ accept_deletion(Batch *batch, Address object)
 }
 
 /*
- * Is a locked relation one that we named, or a part of one?  Then there is no
- * need to look whether it is gone.  Larger groups may use IF EXISTS.
- */
-static bool
-is_certain_loss(const Batch *batch, Oid relation)
-{
-	const Plan *plan = batch->plan;
-	const Item *home;
-	bool certain;
-
-	jobs_lock();
-	home = node_home(plan, graph_find(&plan->graph, RelationRelationId, relation, 0));
-	certain = is_target(home) && batch_deletes(batch, home->node) && !batch->if_exists &&
-			  plan->groups[home->group].count == 1;
-	jobs_unlock();
-	return certain;
-}
-
-/* A lock on a relation need not mean that it was deleted, nor that it is whole. */
-static PGresult *
-verify_relations(Batch *batch, const Vector *relations)
-{
-	PGresult *result = query_oids(batch, losses_sql, relations);
-
-	if (!result_ok(result))
-		return result;
-	for (int row = 0; row < PQntuples(result); row++)
-	{
-		Address lost = {RelationRelationId, field_int(result, row, 0),
-						(int) field_int(result, row, 1)};
-
-		if (!accept_deletion(batch, lost))
-			note_unplanned(batch, lost);
-	}
-	PQclear(result);
-	return NULL;
-}
-
-/*
  * Fills Batch.deleted from the results of the queries above, and sets Batch.unplanned if
  * the transaction has deleted more than its claims and the products of its detaches.
  */
@@ -143,8 +122,6 @@ check_deletions(Batch *batch, PGresult *const *results, int count)
 	const PGresult *result = results[count - 1];
 	Vector constraints = {0};
 	Vector triggers = {0};
-	Vector doubtful = {0};
-	PGresult *error;
 
 	for (int row = 0; count > 1 && row < PQntuples(results[0]); row++)
 		vector_push(field_int(results[0], row, 0) == ConstraintRelationId ? &constraints
@@ -156,12 +133,11 @@ check_deletions(Batch *batch, PGresult *const *results, int count)
 	batch->unnoticed = true;
 	for (int row = 0; row < PQntuples(result); row++)
 	{
-		Address locked = {field_int(result, row, 0), field_int(result, row, 1), 0};
+		Address locked = {field_int(result, row, 0), field_int(result, row, 1),
+						  (int) field_int(result, row, 2)};
 
-		if (!field_bool(result, row, 2))
+		if (!field_bool(result, row, 3))
 			batch->unnoticed = false;
-		else if (locked.catalog == RelationRelationId && !is_certain_loss(batch, locked.oid))
-			vector_push(&doubtful, locked.oid);
 		else if (!accept_deletion(batch, locked) &&
 				 !(locked.catalog == ConstraintRelationId &&
 				   sorted_vector_has(&constraints, locked.oid)) &&
@@ -169,9 +145,7 @@ check_deletions(Batch *batch, PGresult *const *results, int count)
 			note_unplanned(batch, locked);
 	}
 
-	error = doubtful.count > 0 ? verify_relations(batch, &doubtful) : NULL;
-	vector_free(&doubtful);
 	vector_free(&constraints);
 	vector_free(&triggers);
-	return error;
+	return NULL;
 }

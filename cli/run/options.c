@@ -15,7 +15,20 @@ static const Option run_table[] = {
 	{"retry-time", "TIME", set_seconds, FIELD(retry_time_ms),
 	 "how long to retry busy tables (default: 10s)"},
 	{"no-detach", NULL, set_flag, FIELD(no_detach), "never detach a partition before dropping it"},
+	{"always-detach", NULL, set_flag, FIELD(always_detach),
+	 "detach concurrently even from an idle parent"},
 	{0},
 };
 
-const OptionGroup run_options = {"Dependents, batches and retries", run_table};
+static void
+check_run_options(const void *argument)
+{
+	const PlanSettings *settings = argument;
+
+	if (settings->always_detach && settings->no_detach)
+		usage_error("--always-detach and --no-detach cannot be used together");
+	if (settings->always_detach && settings->retry_time_ms == 0)
+		usage_error("--always-detach needs a --retry-time above 0, within which to detach");
+}
+
+const OptionGroup run_options = {"Dependents, batches and retries", run_table, check_run_options};

@@ -125,6 +125,7 @@ postpone(const Batch *batch, GroupId group, ItemId blocker)
 	{
 		state->phase = PHASE_WAITING;
 		state->waits = true;
+		note_refusal(batch->run, blocker);
 	}
 }
 
@@ -294,7 +295,9 @@ settle_remaining(const Run *run)
 	{
 		const GroupState *state = &run->groups[group];
 
-		if (state->reason != REASON_NONE && state->phase != PHASE_DONE)
+		if (state->reason == REASON_BUSY && state->phase != PHASE_DONE)
+			stop_busy_group(run, group);
+		else if (state->reason != REASON_NONE && state->phase != PHASE_DONE)
 			stop_group(plan, group, state->reason, state->blocker,
 					   state->reason == REASON_TOO_MANY_LOCKS ? lock_table_full : state->refusal);
 	}

@@ -32,13 +32,24 @@ typedef struct GroupState
 	bool if_exists; /* its DROP has failed to find a table that was there before */
 } GroupState;
 
-/* What we have learned about a table that batches lock and do not drop. */
+/* Who had the lock on a table when we last failed to get it. */
+typedef struct Holder
+{
+	int pid;		   /* 0 for a prepared transaction */
+	char *application; /* may be empty */
+	char *transaction; /* its virtual ID; NULL if we know of no holder */
+	bool changed;	   /* the time before, it was another transaction */
+} Holder;
+
+/* What we have learned about locking a table, most often one that batches do not drop. */
 typedef struct Bystander
 {
 	double rest_until;	  /* it is not to be locked before then */
 	uint32 busy_round;	  /* the last round in which we failed to lock it */
 	uint32 stalled_round; /* the last in which a concurrent step gave up on it */
-	bool contended;		  /* detach its partitions, and do not queue for it */
+	uint32 refusal;		  /* Run.refusals when it last refused a lock, or 0 */
+	Holder holder;
+	bool contended; /* detach its partitions, and do not queue for it */
 } Bystander;
 
 /* Which job has a node, and for what. */
@@ -65,10 +76,12 @@ typedef struct Run
 	uint32 running_locks;
 	uint32 intrusive_limit; /* the most targets in an intrusive batch */
 	uint32 commits;			/* of batches that dropped something */
+	uint32 refusals;		/* of locks */
 	uint32 round;
 	double round_starts;
 	double pause_ms; /* before the next round */
 	double last_success;
+	bool has_turn; /* see turn.c; no batch starts before */
 	bool finished;
 } Run;
 
@@ -111,6 +124,8 @@ typedef struct Batch
 	PGconn *conn;
 	PGconn *watcher; /* see watch.c; NULL until needed */
 	uint32 job;
+	int deadlock_ms;	 /* deadlock_timeout, as other sessions presumably have it */
+	int own_deadlock_ms; /* ours, which is shorter if we may set it */
 
 	/* Set by schedule.c. */
 	Vector groups;
@@ -139,6 +154,26 @@ typedef struct Batch
 	char *message;
 } Batch;
 
+/* A table that an attempt locks by a statement of its own, since others may be using it. */
+typedef struct TableLock
+{
+	const Item *item;
+	uint32 refusal; /* as in Bystander */
+	int depth;		/* below its topmost parent */
+	int wait_ms;	/* the longest that we may queue for it */
+} TableLock;
+
+/* Those tables, in the order of their statements. */
+typedef struct LockOrder
+{
+	TableLock *locks;
+	uint32 count;
+	uint32 capacity;
+} LockOrder;
+
+/* The server's clock, in milliseconds. */
+#define SQL_CLOCK " pg_catalog.date_part('epoch', pg_catalog.clock_timestamp()) * 1000 "
+
 /* The node is one that the batch is to delete. */
 static inline bool
 batch_deletes(const Batch *batch, NodeId node)
@@ -162,6 +197,16 @@ extern bool claim_group(Batch *batch, GroupId group);
 extern bool claim_for_detach(Batch *batch, const Item *partition);
 extern void release_claims(Batch *batch, uint32 keep);
 
+/* locks.c; the same */
+extern void script_locks(const Batch *batch, bool brief_waits, LockOrder *order, PQExpBuffer sql);
+extern void note_refusal(Run *run, ItemId table);
+
+/* busy.c; the same */
+extern void stop_busy_group(const Run *run, GroupId group);
+
+/* verify.c; the same */
+extern void script_names(const Batch *batch, PQExpBuffer sql);
+
 /* batch.c; call this and all below without the mutex */
 extern Outcome batch_run(Batch *batch);
 extern Outcome batch_conclude(Batch *batch, PGresult *error);
@@ -170,12 +215,22 @@ extern Outcome batch_conclude(Batch *batch, PGresult *error);
 extern Outcome concurrent_run(Batch *batch);
 
 /* watch.c */
-extern PGresult *run_watched(Batch *batch, const char *sql, bool *yielded);
+extern PGresult *run_watched(Batch *batch, const char *sql, bool entangled, bool *yielded);
+
+/* locks.c */
+extern void read_deadlock_timeouts(Batch *batch);
+extern int brief_wait_ms(const Batch *batch);
+
+/* turn.c */
+extern void take_turn(const Run *run, PGconn *conn);
+
+/* busy.c */
+extern void find_busy_nodes(Batch *batch);
 
 /* verify.c */
+extern void check_names(Batch *batch, const PGresult *result);
 extern PGresult *verify_names(Batch *batch);
 extern PGresult *verify_dependents(Batch *batch, Oid table);
 extern void note_unplanned(Batch *batch, Address object);
-extern void find_busy_nodes(Batch *batch);
 
 #endif /* RUN_H */

@@ -89,8 +89,14 @@ find_detach(const Run *run, Item *item)
 	for (const Item *below = item; below != parent; below = partition_parent(plan, below))
 		contended |= run->bystanders[item_id(plan, partition_parent(plan, below))].contended;
 
-	/* Do not begin what there is no time left to finish. */
-	if ((!contended && !needs_detach(item)) || retry_time_is_up(run))
+	/*
+	 * Under a foreign key we prefer a concurrent detach, which lets readers in while the server
+	 * looks for referring rows; but only a transaction can lock several tables in a safe way.
+	 * Do not begin what there is no time left to finish, unless nothing else is allowed.
+	 */
+	if (plan->why_always_detach == NULL &&
+		(!(contended || (needs_detach(item) && !detach_is_entangled(plan, root))) ||
+		 retry_time_is_up(run)))
 		return NULL;
 
 	/* The server allows one pending detach at a time. */
@@ -308,7 +314,7 @@ next_batch(Batch *batch)
 
 	while (!run->finished && !jobs_stopping())
 	{
-		if (clock_ms() >= run->round_starts)
+		if (run->has_turn && clock_ms() >= run->round_starts)
 		{
 			fill_batch(batch);
 			if (batch->groups.count > 0)
@@ -334,7 +340,17 @@ run_job(PGconn *conn, int number, void *context)
 	Run *run = context;
 	Batch batch = {.run = run, .plan = run->plan, .conn = conn, .job = number};
 
+	read_deadlock_timeouts(&batch);
+	if (number == 1)
+		take_turn(run, conn);
+
 	jobs_lock();
+	if (number == 1)
+	{
+		run->has_turn = true;
+		run->last_success = clock_ms();
+		jobs_wake();
+	}
 	while (next_batch(&batch))
 	{
 		Outcome outcome;
@@ -404,6 +420,11 @@ run_plan(Plan *plan, const Action *action)
 	settle_remaining(&run);
 
 	walk_free(&run.item_walk);
+	for (ItemId id = 0; id < plan->item_count; id++)
+	{
+		pg_free(run.bystanders[id].holder.application);
+		pg_free(run.bystanders[id].holder.transaction);
+	}
 	pg_free(run.holds);
 	pg_free(run.bystanders);
 	pg_free(run.groups);

@@ -11,7 +11,11 @@
 #include "run/action.h"
 #include "util/jobs.h"
 
-/* Detaches the partitions that a foreign key refers to.  Those below one leave with it. */
+/*
+ * Detaches the partitions that a foreign key refers to.  Those below one leave with it.
+ * The server's search for referring rows obeys row security, unless that is off: then
+ * a policy that would apply is an error.
+ */
 void
 script_detaches(const Batch *batch, PQExpBuffer sql)
 {
@@ -23,8 +27,11 @@ script_detaches(const Batch *batch, PQExpBuffer sql)
 
 			if (item->status == STATUS_PLANNED && needs_detach(item) &&
 				!(is_planned_target(parent) && parent->group == item->group))
-				appendPQExpBuffer(sql, "ALTER TABLE %s DETACH PARTITION %s;", parent->name,
-								  item->name);
+				appendPQExpBuffer(
+					sql,
+					"SET LOCAL row_security = off; ALTER TABLE %s DETACH PARTITION %s;"
+					" SET LOCAL row_security TO DEFAULT;",
+					parent->name, item->name);
 		}
 	}
 }

@@ -1,6 +1,6 @@
 /*
  * verify.c
- *		Compares a batch with the database, before anything is done to it.
+ *		Compares a batch with the database, before anything is committed.
  *
  * DROP takes names, and a name can come to mean another object.  So once the
  * tables are locked we check that each still has the name and the parents that
@@ -20,15 +20,18 @@
 
 #define SQL_PARENTS_OF_PLANNED SQL_PARENTS("planned.oid")
 
-/* Returns the items that differ from the plan. */
-static const char names_sql[] =
+/* The arrays that the next query reads, by type. */
+static const char *const name_arrays[] = {"int", "oid", "oid", "int", "int8", "bool", "text"};
+
+/* The two halves of a query for the items that differ from the plan. */
+static const char names_head_sql[] =
 	"SELECT item, identity, CASE WHEN identity IS NULL AND catalog = 'pg_class'::regclass"
-	" AND col = 0 THEN to_regclass(expected) IS NOT NULL END, present.parents "
-	"FROM unnest($1::int[], $2::oid[], $3::oid[], $4::int[], $5::int8[], $6::bool[], $7::text[])"
-	" AS planned (item, catalog, oid, col, parents, pending, expected),"
+	" AND col = 0 THEN to_regclass(expected) IS NOT NULL END, present.parents FROM unnest(";
+static const char names_tail_sql[] =
+	") AS planned (item, catalog, oid, col, parents, pending, expected),"
 	" pg_identify_object(catalog, oid, col), LATERAL" SQL_PARENTS_OF_PLANNED "present "
 	"WHERE identity IS DISTINCT FROM expected COLLATE \"C\" OR (planned.parents >= 0"
-	" AND (planned.parents, planned.pending) <> (present.parents, present.pending))";
+	" AND (planned.parents, planned.pending) <> (present.parents, present.pending));";
 
 enum NameColumn
 {
@@ -61,6 +64,8 @@ note_difference(Plan *plan, const PGresult *result, int row)
 		(is_trash_name(name) && !is_trash_name(item->name)))
 	{
 		plan->graph.nodes[item->node].gone = true;
+		if (item->detach_pending && partition_parent(plan, item) != NULL)
+			partition_parent(plan, item)->pending_partition = InvalidOid;
 		if (field_bool(result, row, NAME_REUSED) && is_target(item))
 			item_stop(plan, item, REASON_REPLACED, 0,
 					  "was dropped after the preview, and another now has its name");
@@ -128,23 +133,19 @@ list_items(const Batch *batch)
 	return &walk->reached;
 }
 
-/* Sets Batch.stale if the plan had to be corrected. */
-PGresult *
-verify_names(Batch *batch)
+/* Appends the query whose result check_names() reads. */
+void
+script_names(const Batch *batch, PQExpBuffer sql)
 {
-	Plan *plan = batch->plan;
-	PQExpBufferData arrays[7];
-	const char *params[lengthof(arrays) + 1] = {0};
-	const Vector *items;
-	PGresult *result;
+	const Plan *plan = batch->plan;
+	PQExpBufferData arrays[lengthof(name_arrays)];
+	const Vector *items = list_items(batch);
 
 	for (size_t i = 0; i < lengthof(arrays); i++)
 	{
 		initPQExpBuffer(&arrays[i]);
 		appendPQExpBufferChar(&arrays[i], '{');
 	}
-	jobs_lock();
-	items = list_items(batch);
 	for (uint32 i = 0; i < items->count; i++)
 	{
 		const Item *item = &plan->items[items->values[i]];
@@ -160,24 +161,45 @@ verify_names(Batch *batch)
 		append_number(&arrays[5], item->detach_pending);
 		appendPGArray(&arrays[6], item->name);
 	}
-	jobs_unlock();
+
+	appendPQExpBufferStr(sql, names_head_sql);
 	for (size_t i = 0; i < lengthof(arrays); i++)
 	{
 		appendPQExpBufferChar(&arrays[i], '}');
-		params[i] = arrays[i].data;
-	}
-
-	result = try_query(batch->conn, names_sql, params);
-	for (size_t i = 0; i < lengthof(arrays); i++)
+		appendStringLiteralConn(sql, arrays[i].data, batch->conn);
+		appendPQExpBuffer(sql, "::%s[]%s", name_arrays[i], i + 1 < lengthof(arrays) ? ", " : "");
 		termPQExpBuffer(&arrays[i]);
-	if (!result_ok(result))
-		return result;
+	}
+	appendPQExpBufferStr(sql, names_tail_sql);
+}
 
+/* Corrects the plan from the result of script_names(), and sets Batch.stale if it had to. */
+void
+check_names(Batch *batch, const PGresult *result)
+{
 	jobs_lock();
 	for (int row = 0; row < PQntuples(result); row++)
-		note_difference(plan, result, row);
+		note_difference(batch->plan, result, row);
 	jobs_unlock();
 	batch->stale = PQntuples(result) > 0;
+}
+
+/* The two above, with a round trip of their own. */
+PGresult *
+verify_names(Batch *batch)
+{
+	PQExpBufferData sql;
+	PGresult *result;
+
+	initPQExpBuffer(&sql);
+	jobs_lock();
+	script_names(batch, &sql);
+	jobs_unlock();
+	result = try_query(batch->conn, sql.data, NULL);
+	termPQExpBuffer(&sql);
+	if (!result_ok(result))
+		return result;
+	check_names(batch, result);
 	PQclear(result);
 	return NULL;
 }
@@ -214,30 +236,4 @@ verify_dependents(Batch *batch, Oid table)
 	}
 	PQclear(result);
 	return NULL;
-}
-
-/* After a rollback, fills Batch.busy with the claims on which others hold locks. */
-void
-find_busy_nodes(Batch *batch)
-{
-	PGresult *result = try_query(batch->conn,
-								 "SELECT DISTINCT" SQL_LOCKED_OBJECT "FROM" SQL_LOCKS_HERE
-								 "AND locktype IN ('relation', 'object') AND granted",
-								 NULL);
-
-	jobs_lock();
-	for (int row = 0; row < PQntuples(result); row++)
-	{
-		NodeId node = graph_find(&batch->plan->graph, field_int(result, row, 0),
-								 field_int(result, row, 1), 0);
-		const Item *item = node_item(batch->plan, node);
-		Hold hold = batch->run->holds[node];
-
-		/* We got the bystanders that we asked for; it is normal for those to be in use. */
-		if (hold.job == batch->job && !(hold.surviving && item != NULL && item->lockable))
-			vector_push(&batch->busy, node);
-	}
-	jobs_unlock();
-	vector_sort_unique(&batch->busy);
-	PQclear(result);
 }
