@@ -9,6 +9,7 @@
 
 #include "funcapi.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 #include "utils/tuplestore.h"
 #include "utils/varlena.h"
 
@@ -87,24 +88,65 @@ path_off_reason(FastPath path)
 	return reason;
 }
 
-static char *
-list_paths(bool only_off, const char *separator)
+static bool
+path_is_on(FastPath path)
+{
+	return path_off_reason(path) == NULL;
+}
+
+static bool
+path_is_off(FastPath path)
+{
+	return !path_is_on(path);
+}
+
+static bool
+path_needs_first(FastPath path)
+{
+	return paths[path].needs_first;
+}
+
+/* The names of the paths that pass a test, or of all if that is NULL. */
+char *
+list_paths(bool (*test)(FastPath path), const char *separator)
 {
 	StringInfoData list;
 
 	initStringInfo(&list);
 	for (FastPath path = 0; path < NUM_PATHS; path++)
 	{
-		if (!only_off || path_off_reason(path) != NULL)
+		if (test == NULL || test(path))
 			appendStringInfo(&list, "%s%s", list.len > 0 ? separator : "", paths[path].name);
 	}
 	return list.data;
 }
 
 static const char *
+show_active_paths(void)
+{
+	return list_paths(path_is_on, ",");
+}
+
+static const char *
 show_inactive_paths(void)
 {
-	return list_paths(true, ",");
+	return list_paths(path_is_off, ",");
+}
+
+static const char *
+show_paths_needing_first(void)
+{
+	return list_paths(path_needs_first, ",");
+}
+
+/* Define a read-only setting that lists paths.  Call this before settings_define(). */
+void
+paths_define_list(const char *name, const char *description, const char *(*show)(void) )
+{
+	char **unused = MemoryContextAllocZero(TopMemoryContext, sizeof(char *));
+
+	DefineCustomStringVariable(name, description, NULL, unused, "", PGC_INTERNAL, READ_ONLY_SETTING,
+							   NULL, NULL, show);
 }
 
 /* Turn a list of path names into a bit mask, or explain what is wrong with it. */
@@ -129,7 +171,7 @@ parse_paths(char *text, uint32 *mask)
 		if (path == NUM_PATHS)
 		{
 			GUC_check_errdetail("There is no path named \"%s\".", name);
-			GUC_check_errhint("The paths are %s.", list_paths(false, ", "));
+			GUC_check_errhint("The paths are %s.", list_paths(NULL, ", "));
 			return false;
 		}
 		*mask |= 1U << path;
@@ -165,15 +207,17 @@ assign_disabled_paths(const char *newval, void *extra)
 void
 paths_define_settings(void)
 {
-	static char *unused = NULL;
-
 	DefineCustomStringVariable("fastdrop.disabled_paths",
 							   "Lists the paths that are left to the server.", NULL,
 							   &disabled_paths, "", PGC_SUSET, GUC_LIST_INPUT, check_disabled_paths,
 							   assign_disabled_paths, NULL);
-	DefineCustomStringVariable(
-		"fastdrop.inactive_paths", "Shows the paths that can do nothing in this session.", NULL,
-		&unused, "", PGC_INTERNAL, READ_ONLY_SETTING, NULL, NULL, show_inactive_paths);
+	paths_define_list("fastdrop.active_paths", "Shows the paths that can work in this session.",
+					  show_active_paths);
+	paths_define_list("fastdrop.inactive_paths",
+					  "Shows the paths that can do nothing in this session.", show_inactive_paths);
+	paths_define_list("fastdrop.paths_needing_first",
+					  "Shows the paths that work only if pg_fastdrop is the first library loaded.",
+					  show_paths_needing_first);
 }
 
 Datum

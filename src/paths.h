@@ -25,6 +25,9 @@ typedef enum FastPath
 } FastPath;
 
 extern void paths_define_settings(void);
+extern void paths_define_list(const char *name, const char *description,
+							  const char *(*show)(void) );
+extern char *list_paths(bool (*test)(FastPath path), const char *separator);
 extern const char *path_name(FastPath path);
 extern bool path_is_active(FastPath path);
 extern const char *path_off_reason(FastPath path);

@@ -105,6 +105,7 @@ _PG_init(void)
 		return;
 
 	paths_define_settings();
+	deferred_define_settings();
 	settings_define();
 	fastdrop_probe_hook = (ProbeHook *) find_rendezvous_variable(PROBE_RENDEZVOUS_NAME);
 	order = load_order_find();

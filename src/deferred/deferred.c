@@ -11,6 +11,32 @@
 #include "deferred/deferred.h"
 #include "deferred/launch.h"
 #include "deferred/queue.h"
+#include "paths.h"
+
+static bool
+lacks_worker(FastPath path)
+{
+	if (path_off_reason(path) != NULL)
+		return false;
+	if (path == PATH_DEFERRED)
+		return launch_is_missing(WORKER_DROPS) || launch_is_missing(WORKER_RECLAIMER);
+	return path == PATH_DATABASE && launch_is_missing(WORKER_DATABASES);
+}
+
+static const char *
+show_paths_without_worker(void)
+{
+	return list_paths(lacks_worker, ",");
+}
+
+/* Called once, while the library is being preloaded. */
+void
+deferred_define_settings(void)
+{
+	paths_define_list("fastdrop.paths_without_worker",
+					  "Shows the active paths that could not get a background worker.",
+					  show_paths_without_worker);
+}
 
 void
 deferred_shmem_request(void)

@@ -19,6 +19,7 @@ typedef struct Dropped
 } Dropped;
 
 /* For start-up. */
+extern void deferred_define_settings(void);
 extern void deferred_shmem_request(void);
 extern void deferred_shmem_init(void);
 extern void deferred_install(void);

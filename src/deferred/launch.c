@@ -60,6 +60,7 @@ typedef struct Roster
 {
 	LWLock *lock;
 	RosterEntry workers[NUM_WORKERS];
+	bool missed[NUM_WORKERS]; /* the last call for it was in vain */
 } Roster;
 
 static Roster *roster = NULL;
@@ -80,6 +81,7 @@ launch_shmem_init(void)
 	roster = ShmemInitStruct(ROSTER_NAME, sizeof(Roster), &found);
 	if (found)
 		return;
+	memset(roster->missed, 0, sizeof(roster->missed));
 	roster->lock = &GetNamedLWLockTranche(ROSTER_NAME)->lock;
 	for (WorkerKind kind = 0; kind < NUM_WORKERS; kind++)
 		roster->workers[kind] = (RosterEntry){.registered = registered_at_startup[kind]};
@@ -143,8 +145,25 @@ launch_if_needed(WorkerKind kind)
 		result = LAUNCH_NO_SLOT;
 	else
 		entry->registered = true;
+	roster->missed[kind] =
+		result == LAUNCH_DOWN || result == LAUNCH_NO_SLOT || result == LAUNCH_LONG_PATH;
 	LWLockRelease(roster->lock);
 	return result;
+}
+
+/* Was the worker not to be had when it was last needed, and is it still not running? */
+bool
+launch_is_missing(WorkerKind kind)
+{
+	bool missing;
+
+	/* With "postgres -C", settings are shown before there is shared memory. */
+	if (roster == NULL)
+		return false;
+	LWLockAcquire(roster->lock, LW_SHARED);
+	missing = roster->missed[kind] && roster->workers[kind].pid == 0;
+	LWLockRelease(roster->lock);
+	return missing;
 }
 
 /* A worker that is not running looks for work when it starts. */

@@ -33,6 +33,7 @@ extern void launch_at_startup(void);
 extern LaunchResult launch_if_needed(WorkerKind kind);
 extern void launch_wake(WorkerKind kind);
 extern int launch_pid(WorkerKind kind);
+extern bool launch_is_missing(WorkerKind kind);
 
 /* For the workers themselves. */
 extern void launch_set_signals(void);
