@@ -10,6 +10,7 @@
  */
 #include "postgres_fe.h"
 
+#include "choose/age.h"
 #include "choose/leftover.h"
 #include "choose/ways.h"
 #include "util/session.h"
@@ -169,46 +170,23 @@ find_key(const ChoiceSettings *settings, const PGresult *levels, const char *tab
 	return key;
 }
 
-/* The server reads "6m" as minutes, which would take nearly all from one who meant months. */
-static void
-refuse_bare_m(PGconn *conn, const char *interval)
-{
-	/* After hours, or in the ISO 8601 form, it is in no doubt. */
-	PGresult *result = run_query(
-		conn, "SELECT $1::text COLLATE \"C\" ~* '^[^hp]*[0-9.] *m(?![a-z])'", PARAMS(interval));
-
-	if (field_bool(result, 0, 0))
-		pg_fatal("--older-than \"%s\" is ambiguous; write \"months\" or \"minutes\"",
-				 printable(interval));
-	PQclear(result);
-}
-
 /* Returns the point as a value of "type", for the caller to free. */
 static char *
 read_point(PGconn *conn, const ChoiceSettings *settings, const char *type)
 {
 	const char *option = settings->before != NULL ? "--before" : "--older-than";
 	const char *value = settings->before != NULL ? settings->before : settings->older_than;
-	char *sql =
-		settings->before != NULL
-			? psprintf("SELECT CAST($1::text AS %s), false", type)
-			: psprintf("SELECT CAST(now() - $1::interval AS %s), now() - $1::interval > now()",
-					   type);
-	PGresult *result = try_query(conn, sql, PARAMS(value));
+	char *sql = settings->before != NULL
+					? psprintf("SELECT CAST($1::text AS %s)", type)
+					: psprintf("SELECT CAST(now() - $1::interval AS %s)", type);
+	PGresult *result;
 	char *point;
 
+	if (settings->older_than != NULL)
+		(void) require_age(conn, value);
+	result = try_query(conn, sql, PARAMS(value));
 	if (!result_ok(result))
 		pg_fatal("invalid value for %s: %s", option, printable(result_message(conn, result)));
-	if (field_bool(result, 0, 1))
-		pg_fatal("--older-than \"%s\" is negative, and would reach into the future",
-				 printable(value));
-
-	/* The server would read seconds, which nobody means. */
-	if (settings->older_than != NULL && value[strspn(value, " +.0123456789")] == '\0' &&
-		strtod(value, NULL) != 0)
-		pg_fatal("--older-than \"%s\" needs a unit, as in \"30 days\"", value);
-	if (settings->older_than != NULL)
-		refuse_bare_m(conn, value);
 	point = pg_strdup(PQgetvalue(result, 0, 0));
 	PQclear(result);
 	pg_free(sql);
