@@ -70,7 +70,8 @@ supervise(Job *jobs, int count, JobTick tick, void *context)
 		if (clock_ms() < next_tick)
 			continue;
 		next_tick = clock_ms() + TICK_MS;
-		tick(context);
+		if (tick != NULL)
+			tick(context);
 
 		/* Repeat the request: one that arrives between two statements is lost. */
 		for (int j = i; j < count && interrupt_received(); j++)

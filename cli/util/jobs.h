@@ -10,7 +10,7 @@
 /* Runs in a thread of its own.  Numbers start at 1. */
 typedef void (*JobMain)(PGconn *conn, int number, void *context);
 
-/* Runs in the main thread several times a second, without the mutex. */
+/* Runs in the main thread several times a second, without the mutex.  It may be NULL. */
 typedef void (*JobTick)(void *context);
 
 extern void run_jobs(Database *database, int count, JobMain job_main, JobTick tick, void *context);
