@@ -242,6 +242,7 @@ plan_build(Plan *plan, PGconn *conn, const Choice *choice, const PlanSettings *s
 			survey_target(&survey, id);
 	walk_free(&survey.walk);
 
+	add_referenced_tables(plan);
 	describe_items(plan, conn);
 	stop_obstructed(&survey);
 	if (review != NULL)
