@@ -21,6 +21,7 @@
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/standby.h"
+#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
@@ -320,6 +321,55 @@ announce_page_counts(Relation rel)
 	announce_statistics();
 }
 
+/* Tell others what the steps did, once their subtransaction has been rolled back. */
+static void
+announce_steps(const Trim *trim)
+{
+	announce_page_counts(trim->rel);
+
+	/* The standby stays locked until the rollback's record reaches it. */
+	if (XLogStandbyInfoActive() && RelationNeedsWAL(trim->rel))
+		XLogFlush(XactLastRecEnd);
+}
+
+static void
+store_page_counts(Trim *trim)
+{
+	compat_update_page_counts(trim->rel, RelationGetNumberOfBlocks(trim->rel));
+}
+
+/*
+ * Raise the error that ended the steps, after putting pg_class right if that
+ * takes no waiting.  A cancel or a timeout comes only once, and it may have come
+ * in the wait for that very catalog, so no wait may follow it.  What cannot be
+ * done now is left to the next VACUUM or ANALYZE.
+ */
+static void
+fail_after_steps(Trim *trim, ErrorData *error)
+{
+	MemoryContext memory = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		(void) set_config_option("lock_timeout", "1ms", PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_LOCAL, true, 0, false);
+
+		/* A cancel can come between a cut and the end of its step. */
+		if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+			(void) run_and_roll_back(store_page_counts, trim);
+		announce_steps(trim);
+	}
+	PG_CATCH();
+	{
+		/* The first error aborts the transaction just as well, and is the one to report. */
+		MemoryContextSwitchTo(memory);
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	ReThrowError(error);
+}
+
+/* Take steps until the tail is gone or there is a reason to stop. */
 static void
 cut_tail(Trim *trim)
 {
@@ -328,19 +378,12 @@ cut_tail(Trim *trim)
 	{
 		ErrorData *error = run_and_roll_back(take_steps, trim);
 
-		if (trim->standby_locked)
-		{
-			/* A cancel can come between a cut and the end of its step. */
-			if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
-				compat_update_page_counts(trim->rel, RelationGetNumberOfBlocks(trim->rel));
-			announce_page_counts(trim->rel);
-
-			/* The standby stays locked until the rollback's record reaches it. */
-			if (XLogStandbyInfoActive() && RelationNeedsWAL(trim->rel))
-				XLogFlush(XactLastRecEnd);
-		}
-		if (error != NULL)
+		if (error != NULL && trim->standby_locked)
+			fail_after_steps(trim, error);
+		else if (error != NULL)
 			ReThrowError(error);
+		else if (trim->standby_locked)
+			announce_steps(trim);
 	}
 	probe("trim-after-step");
 }

@@ -5,8 +5,11 @@ use strict;
 use warnings;
 
 use FastDrop;
+use FastDrop::Probe qw(disarm_probe);
 use FastDrop::Trim qw(trim_node make_tail wait_for_waiter start_paused advance resume @MOMENTS);
+use PostgreSQL::Test::Utils;
 use Test::More;
+use Time::HiRes qw(usleep);
 
 my $node = trim_node('main');
 my $call = q{CALL fastdrop.trim('t')};
@@ -158,6 +161,28 @@ for my $moment (@MOMENTS)
 			"$name: the table is whole and free");
 	}
 }
+
+# One cancel ends a trim that waits for pg_class: for the table's row, or for all of it.
+my $blocker = $node->background_psql('postgres');
+my $waits = q{SELECT count(*) FROM pg_locks WHERE NOT granted};
+for my $block (q{UPDATE pg_class SET relacl = NULL WHERE oid = 't'::regclass}, 'LOCK pg_class')
+{
+	for my $statement ($call, 'VACUUM t')
+	{
+		make_tail($node, 't', 3, 140);
+		$trim = start_paused($node, 'trim-locked', $statement, 'SHOW lock_timeout');
+		$blocker->query_safe("BEGIN; $block");
+		disarm_probe($node, 'trim-locked');
+		my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+		usleep(5000) while !$blocker->query_safe($waits) && time < $deadline;
+		kill 'INT', $trim->{pid};
+		$trim->{run}->pump until $trim->{output} =~ /ERROR.*\n/;
+		$blocker->query_safe('ROLLBACK');
+		like(finish_sql($trim), qr/^ERROR:  canceling statement due to user request\n(?:CONTEXT.*\n)?0\z/,
+			"one cancel ends $statement behind $block");
+	}
+}
+$blocker->quit;
 
 # Catalogs, among them a shared one and the one that a trim itself updates.
 for my $catalog (qw(pg_class pg_attribute pg_authid))
