@@ -17,9 +17,6 @@
 
 #include "compat/files.h"
 
-/* From 19 an ordinary query can set a page's bit in the visibility map. */
-#define QUERIES_SET_MAP_BITS (PG_VERSION_NUM >= 190000)
-
 /* From 17 a request that must not wait can pass waiters that its own locks keep out. */
 #define LOCK_REQUESTS_PASS_WAITERS (PG_VERSION_NUM >= 170000)
 

@@ -4,17 +4,14 @@
  *
  * The first pass reads the tail while others use the table.  The second, under
  * the exclusive lock, has to know which pages were written in between, and the
- * visibility map can tell it.  A writer clears a page's bit, and up to version
- * 18 only VACUUM and COPY FREEZE set one.  The ShareUpdateExclusiveLock that the
- * caller holds from the first pass to the last keeps both of those out.
+ * visibility map can tell it.  A writer clears both of a page's bits, and only
+ * VACUUM and COPY FREEZE set the all-frozen one.  The ShareUpdateExclusiveLock
+ * that the caller holds from the first pass to the last keeps both of those out.
+ * The all-visible bit would not do: from version 19 any query may set it again.
  *
- * But a writer clears the bit only if the page itself is marked all-visible,
+ * But a writer clears the bits only if the page itself is marked all-visible,
  * and the map can be stale.  So we trust the map only for a page that we saw
  * both empty and marked.  Every other page is read again.
- *
- * From 19 any query may set the bit again.  That stamps the map's page with a
- * new LSN, so there we also need the LSN to be from before the first pass.  An
- * unlogged table has no LSNs, and all of its tail is read again.
  *
  * Both passes go strictly backwards, like count_nondeletable_pages(), and so
  * never read a page below the last row.  The kernel is asked to read ahead.
@@ -73,9 +70,9 @@ read_page(const Tail *tail, BlockNumber block)
 
 /* Pins the block's page of the map in *map, if there is one. */
 static bool
-map_says_all_visible(const Tail *tail, BlockNumber block, Buffer *map)
+map_says_all_frozen(const Tail *tail, BlockNumber block, Buffer *map)
 {
-	return (visibilitymap_get_status(tail->rel, block, map) & VISIBILITYMAP_ALL_VISIBLE) != 0;
+	return (visibilitymap_get_status(tail->rel, block, map) & VISIBILITYMAP_ALL_FROZEN) != 0;
 }
 
 static void
@@ -83,38 +80,6 @@ release_map(Buffer map)
 {
 	if (BufferIsValid(map))
 		ReleaseBuffer(map);
-}
-
-static XLogRecPtr
-map_lsn(Buffer map)
-{
-	XLogRecPtr lsn;
-
-	LockBuffer(map, BUFFER_LOCK_SHARE);
-	lsn = BufferGetLSNAtomic(map);
-	LockBuffer(map, BUFFER_LOCK_UNLOCK);
-	return lsn;
-}
-
-/* Can a query of another session set a bit behind our back? */
-static bool
-others_can_set_bits(const Tail *tail)
-{
-	return QUERIES_SET_MAP_BITS && !RelationUsesLocalBuffers(tail->rel);
-}
-
-/* Is it certain that no bit on this page of the map was set since the first pass began? */
-static bool
-no_bit_was_set(const Tail *tail, Buffer map)
-{
-	XLogRecPtr lsn;
-
-	if (!others_can_set_bits(tail))
-		return true;
-	if (!RelationNeedsWAL(tail->rel) || !BufferIsValid(map))
-		return false;
-	lsn = map_lsn(map);
-	return lsn <= tail->scan_lsn || lsn == tail->cut_lsn;
 }
 
 static void
@@ -171,7 +136,7 @@ scan_chunk(Tail *tail, BlockNumber first)
 		page = read_page(tail, block);
 		if (!page.empty)
 			break;
-		if (page.marked_all_visible && map_says_all_visible(tail, block, &map))
+		if (page.marked_all_visible && map_says_all_frozen(tail, block, &map))
 			set_trusted(tail, block);
 		else
 			evictable = false;
@@ -201,7 +166,6 @@ tail_begin(Tail *tail, Relation rel)
 		.start = nblocks,
 		.scanned_end = nblocks,
 		.known_end = nblocks,
-		.scan_lsn = GetXLogInsertRecPtr(),
 	};
 }
 
@@ -267,8 +231,7 @@ tail_recheck(const Tail *tail, BlockNumber end, BlockNumber goal, double millise
 	{
 		BlockNumber block = end - 1;
 
-		if (is_trusted(tail, block) && map_says_all_visible(tail, block, &map) &&
-			no_bit_was_set(tail, map))
+		if (is_trusted(tail, block) && map_says_all_frozen(tail, block, &map))
 			continue;
 
 		/* No cost delay here, since others are waiting for the lock. */
@@ -295,19 +258,7 @@ tail_recheck(const Tail *tail, BlockNumber end, BlockNumber goal, double millise
 void
 tail_cut(Tail *tail, BlockNumber nblocks, Tally *tally)
 {
-	Buffer map = InvalidBuffer;
-	bool keep_trust = false;
-
-	/* The cut may stamp the map's last page, which must not pass for the work of a query. */
-	if (others_can_set_bits(tail) && nblocks > 0)
-	{
-		(void) map_says_all_visible(tail, nblocks - 1, &map);
-		keep_trust = no_bit_was_set(tail, map);
-	}
 	truncate_relation(tail->rel, nblocks, tally);
-	if (keep_trust)
-		tail->cut_lsn = map_lsn(map);
-	release_map(map);
 	tail->known_end = Min(tail->known_end, nblocks);
 }
 

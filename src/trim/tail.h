@@ -25,10 +25,6 @@ typedef struct Tail
 	/* A bit for each block, counted back from scanned_end: will the map tell if it changes? */
 	uint8 *trusted;
 	Size trusted_size;
-
-	/* The end of the WAL before the first pass, and what our last cut stamped on the map. */
-	XLogRecPtr scan_lsn;
-	XLogRecPtr cut_lsn;
 } Tail;
 
 extern bool tail_page_is_empty(Relation rel, BlockNumber block);

@@ -87,6 +87,19 @@ for my $persistence ('', 'UNLOGGED')
 	is(sql($node, 'SELECT count(*) FROM t TABLESAMPLE system (100)'), 74, "$persistence: it survives");
 }
 
+# Writers and queries change the map's page that the tail shares with the rows.  The tail is still read only once.
+for my $persistence ('', 'UNLOGGED')
+{
+	my @fetched = ('SELECT FROM pg_stat_force_next_flush()', q{SELECT pg_stat_get_blocks_fetched('t'::regclass)});
+
+	sql($node, qq{DROP TABLE t; CALL make('t', 3, 400, false, '$persistence'); VACUUM (TRUNCATE false) t; $fetched[0]});
+	$trim = start_paused($node, 'trim-after-scan', $fetched[1], $report, @fetched);
+	sql($node, q{INSERT INTO t (id, pad) SELECT g, NULL FROM generate_series(4, 74) g; SELECT count(*) FROM t WHERE ctid < '(3,0)'});
+	my ($before, $pages, $after) = resume($trim) =~ /^(\d+)\n403\|(\d+)\|.*\n+(\d+)\z/;
+	cmp_ok($pages, '<', 10, "$persistence: the tail goes");
+	cmp_ok($after - $before, '<', 600, "$persistence: its pages are not read again under the lock");
+}
+
 # Damage that the server's VACUUM would not read: below the last row, and in a tail that is too short.
 sub damage
 {
