@@ -28,6 +28,7 @@
 #include "storage/pmsignal.h"
 #include "utils/guc.h"
 
+#include "decoy.h"
 #include "disguise.h"
 #include "probe.h"
 #include "starve.h"
@@ -126,5 +127,6 @@ _PG_init(void)
 	DefineCustomStringVariable("fastdrop_test.action", "What it does there.", NULL, &session_action,
 							   "", PGC_USERSET, 0, NULL, NULL, NULL);
 	*(ProbeHook *) find_rendezvous_variable(PROBE_RENDEZVOUS_NAME) = at_probe;
+	decoy_install();
 	disguise_install();
 }

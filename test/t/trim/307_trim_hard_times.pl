@@ -6,6 +6,7 @@ use warnings;
 
 use FastDrop;
 use FastDrop::Trim qw(trim_node make_tail wait_for_waiter start_paused resume);
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = trim_node('main', conf => 'deadlock_timeout = 50ms');
@@ -132,14 +133,15 @@ like(run_sql($node, q{CALL fastdrop.trim('short')}), qr/ERROR:  invalid page in 
 sql($node, 'DROP TABLE below, short');
 
 # After a crash, only the last of a trim's records finds the file long enough to look for pages.
-make_tail($node, 't', 3, 1000);
-sql($node, q{CHECKPOINT; SELECT fastdrop.reset_stats(); SET fastdrop.trim_lock_time = 1; VACUUM t});
+make_tail($node, 'cut', 3, 1000);
+sql($node, q{CHECKPOINT; SELECT fastdrop.reset_stats(); SET fastdrop.trim_lock_time = 1; VACUUM cut});
 my $cuts = sql($node, q{SELECT by_lookup + by_pass FROM fastdrop.stats WHERE path = 'trim'});
 cmp_ok($cuts, '>', 1, 'the trim wrote several records');
-sql($node, 'INSERT INTO t VALUES (4)');
+sql($node, 'INSERT INTO cut VALUES (4); ALTER SYSTEM SET fastdrop_test.decoy = on');
 crash_restart($node);
-is(path_stats($node, 'replay')->{skipped}, $cuts - 1, 'recovery reads the pool for none of them');
-is(sql($node, q{SELECT array_agg(id ORDER BY id), pages('t') FROM t}), '{1,2,3,4}|4', 'and the table is right');
+is(path_stats($node, 'replay')->{skipped}, $cuts - 1, 'recovery passes over all but the last');
+is_deeply([ slurp_file($node->logfile) =~ /the decoy (.*)/g ], [ ('survived') x $cuts ], 'and reads the pool for none');
+is(sql($node, q{SELECT array_agg(id ORDER BY id), pages('cut') FROM cut}), '{1,2,3,4}|4', 'the table is right');
 
 # With the synchronous standby away, VACUUM waits once and a trim not at all.
 make_tail($node, $_, 3, 1000) for qw(t later);

@@ -106,9 +106,12 @@ for my $kind (@kinds)
 cmp_ok(sql($fast, 'SELECT trimmed()'), '>=', 6, 'the truncations were ours');
 
 # A prepared reader keeps autovacuum asking for the exclusive lock, until a waiter cancels it.
+my @behind_our_trim;
+
 sub behind_autovacuum
 {
 	my ($node) = @_;
+	my $ours = $node == $fast ? 'pid IN (SELECT p.pid FROM fastdrop.progress p)' : 'false';
 	my %todo = map { $_ => 1 } @kinds;
 	my %output;
 
@@ -119,13 +122,15 @@ sub behind_autovacuum
 			FROM unnest(ARRAY[$list]) t LEFT JOIN (pg_locks JOIN pg_stat_activity USING (pid))
 				ON relation = t AND backend_type = 'autovacuum worker'
 			WHERE wait_event = 'VacuumTruncate' OR pid IS NULL AND pg_stat_get_autovacuum_count(t) > 0};
-		my ($kind, $pid) = sql($node, "SELECT t, coalesce(pid, 0) $ready LIMIT 1") =~ /^auto_(\w+)[|](\d+)$/;
+		my ($kind, $pid, $in_trim) =
+		  sql($node, "SELECT t, coalesce(pid, 0), $ours $ready LIMIT 1") =~ /^auto_(\w+)[|](\d+)[|](t?)/;
 
 		if (!$kind)
 		{
 			await_sql($node, "EXISTS (SELECT $ready)");
 			next;
 		}
+		push @behind_our_trim, $kind if $in_trim && !passes($kind);
 		my $job = start_sql($node, sprintf $commands{$kind}, "auto_$kind");
 		$output{$kind} = finish_sql($job) if passes($kind);
 		await_sql($node, "NOT EXISTS (SELECT FROM pg_locks WHERE relation = 'auto_$kind'::regclass AND pid = $pid)")
@@ -146,6 +151,7 @@ for my $node ($stock, $fast)
 	$outcomes{ $node->name } = behind_autovacuum($node);
 }
 is($outcomes{fast}{$_}, $outcomes{stock}{$_}, "$_ behind autovacuum") for @kinds;
+ok(scalar @behind_our_trim, "what they waited for was our trim: @behind_our_trim");
 is(path_stats($fast, 'autovacuum')->{fallbacks}, 0, 'which left nothing to the server');
 
 is(amcheck_all($fast), '', 'amcheck finds nothing');
