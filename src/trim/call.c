@@ -16,6 +16,7 @@
 #include "executor/spi.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/tuplestore.h"
 
@@ -23,7 +24,6 @@
 #include "relfile/relfile.h"
 #include "trim/tail.h"
 #include "trim/trim.h"
-#include "vacuum/vacuum.h"
 
 typedef struct TrimTotals
 {
@@ -35,10 +35,20 @@ typedef struct TrimTotals
 	const char *stop_reason;
 } TrimTotals;
 
+static bool running = false;
+
 PG_FUNCTION_INFO_V1(fastdrop_trim);
 PG_FUNCTION_INFO_V1(fastdrop_trim_report);
 PG_FUNCTION_INFO_V1(fastdrop_trim_preview);
 
+/* Is this session in one of the procedures, whose transactions only pass for a VACUUM's? */
+bool
+trim_procedure_is_running(void)
+{
+	return running;
+}
+
+/* Raise an error unless a trim can run here and now. */
 static void
 check_circumstances(FunctionCallInfo fcinfo)
 {
@@ -72,7 +82,7 @@ check_target(const Target *target, int level)
 {
 	const char *name = NameStr(target->name);
 
-	if (!target_is_vacuumable(target))
+	if (!RELKIND_HAS_TABLE_AM(target->relkind) && target->relkind != RELKIND_PARTITIONED_TABLE)
 		ereport(level,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("cannot trim relation \"%s\"", name),
 				 errdetail_relkind_not_supported(target->relkind)));
@@ -157,6 +167,23 @@ add_to_totals(TrimTotals *totals, const TrimResult *result)
 		totals->stop_reason = result->stop_reason;
 }
 
+/*
+ * Mark a new transaction as vacuum_rel() does.  Its ID and snapshots then hold
+ * back no clean-up, and CREATE INDEX CONCURRENTLY does not wait for it, which
+ * would be a deadlock if it waits for that command's table.  It must read
+ * nothing but catalogs, and write no rows.
+ */
+static void
+mark_as_vacuum(void)
+{
+	Assert(!TransactionIdIsValid(GetTopTransactionIdIfAny()));
+
+	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
+	MyProc->statusFlags |= PROC_IN_VACUUM;
+	ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags;
+	LWLockRelease(ProcArrayLock);
+}
+
 /* Trim a heap in a new transaction, and return its TOAST table as of then. */
 static Oid
 trim_in_transaction(Oid relid, Oid table, bool notify, TrimTotals *totals)
@@ -167,7 +194,7 @@ trim_in_transaction(Oid relid, Oid table, bool notify, TrimTotals *totals)
 	Relation rel;
 
 	SPI_commit();
-	vacuum_imitate_transaction();
+	mark_as_vacuum();
 
 	/* A wait for a synchronous standby would swallow a cancel, and no row depends on this commit. */
 	if (synchronous_commit > SYNCHRONOUS_COMMIT_LOCAL_FLUSH)
@@ -190,6 +217,7 @@ trim_in_transaction(Oid relid, Oid table, bool notify, TrimTotals *totals)
 	return toast;
 }
 
+/* Trim a table or partition, and then its TOAST table. */
 static void
 trim_table(Oid relid, bool notify, TrimTotals *totals)
 {
@@ -208,12 +236,12 @@ trim_table(Oid relid, bool notify, TrimTotals *totals)
 		(void) trim_in_transaction(toast, relid, notify, totals);
 }
 
+/* The body of both procedures.  With "notify" it says what became of each heap. */
 static TrimTotals
 trim_argument(FunctionCallInfo fcinfo, bool notify)
 {
 	TrimTotals totals = {0};
 	List *relids;
-	ListCell *cell;
 
 	check_circumstances(fcinfo);
 	relids = tables_of_argument(fcinfo);
@@ -222,15 +250,27 @@ trim_argument(FunctionCallInfo fcinfo, bool notify)
 	if (SPI_connect_ext(SPI_OPT_NONATOMIC) != SPI_OK_CONNECT)
 		elog(ERROR, "SPI_connect_ext failed");
 	relids = list_copy(relids);
-	foreach(cell, relids)
-		trim_table(lfirst_oid(cell), notify, &totals);
+	PG_TRY();
+	{
+		ListCell *cell;
 
-	/* The caller must not go on in a transaction that passes for a VACUUM's. */
-	SPI_commit();
+		running = true;
+		foreach(cell, relids)
+			trim_table(lfirst_oid(cell), notify, &totals);
+
+		/* The caller must not go on in a transaction that passes for a VACUUM's. */
+		SPI_commit();
+	}
+	PG_FINALLY();
+	{
+		running = false;
+	}
+	PG_END_TRY();
 	SPI_finish();
 	return totals;
 }
 
+/* fastdrop.trim(): trim a table or its partitions, with a notice for each heap. */
 Datum
 fastdrop_trim(PG_FUNCTION_ARGS)
 {
@@ -238,6 +278,7 @@ fastdrop_trim(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* fastdrop.trim_report(): trim a table or its partitions, and return one row of totals. */
 Datum
 fastdrop_trim_report(PG_FUNCTION_ARGS)
 {
@@ -285,7 +326,7 @@ preview_heap(const ReturnSetInfo *preview, Oid relid, Oid table)
 	return toast;
 }
 
-/* What a trim would give back just now.  This takes only the locks of a query. */
+/* fastdrop.trim_preview(): what a trim would give back just now.  Takes only a query's locks. */
 Datum
 fastdrop_trim_preview(PG_FUNCTION_ARGS)
 {

@@ -88,7 +88,7 @@ percent_free(Relation rel, BlockNumber nblocks)
 	return (int) (100 * bytes / (samples * (BLCKSZ - reserved)));
 }
 
-/* A clause to follow "because". */
+/* Say why a heap ends in a page that is in use, in a clause to follow "because". */
 const char *
 explain_no_tail(Relation rel)
 {

@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "trim/trim.h"
+#include "trim/internal.h"
 
 static bool
 conflicts_with_any(LOCKMODE mode, LOCKMASK others)
@@ -45,6 +45,9 @@ locks_waiters(Relation rel)
 	Waiters waiters = WAITERS_NONE;
 	LOCKTAG tag;
 	uint32 hash;
+
+	Assert(CheckRelationLockedByMe(rel, ShareUpdateExclusiveLock, false));
+	Assert(CheckRelationLockedByMe(rel, AccessExclusiveLock, false));
 
 	SET_LOCKTAG_RELATION(tag, rel->rd_lockInfo.lockRelId.dbId, rel->rd_lockInfo.lockRelId.relId);
 	hash = LockTagHashCode(&tag);

@@ -52,6 +52,7 @@ oscache_prefetch(Relation rel, BlockNumber first, BlockNumber end)
 #endif
 }
 
+/* Ask the kernel to drop its copies of the blocks from "first" up to "end". */
 void
 oscache_evict(Relation rel, BlockNumber first, BlockNumber end)
 {

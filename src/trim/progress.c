@@ -14,7 +14,7 @@
 
 #include "compat/files.h"
 #include "settings.h"
-#include "trim/trim.h"
+#include "trim/internal.h"
 
 typedef struct ProgressEntry
 {
@@ -39,12 +39,14 @@ static ProgressSlot *slots = NULL;
 
 PG_FUNCTION_INFO_V1(fastdrop_get_progress);
 
+/* The shared memory that progress_shmem_init() will ask for. */
 Size
 progress_shmem_size(void)
 {
 	return mul_size(MaxBackends, sizeof(ProgressSlot));
 }
 
+/* Create the backends' slots in shared memory, or attach to them. */
 void
 progress_shmem_init(void)
 {
@@ -58,6 +60,7 @@ progress_shmem_init(void)
 		SpinLockInit(&slots[i].mutex);
 }
 
+/* Show this session's trim in fastdrop.progress. */
 void
 progress_publish(const TrimProgress *progress)
 {
@@ -68,6 +71,7 @@ progress_publish(const TrimProgress *progress)
 	SpinLockRelease(&slot->mutex);
 }
 
+/* Take this session out of fastdrop.progress. */
 void
 progress_clear(void)
 {
@@ -92,6 +96,7 @@ put_progress_row(ReturnSetInfo *result, const ProgressEntry *entry)
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
+/* The rows of fastdrop.progress: one for each session that is trimming. */
 Datum
 fastdrop_get_progress(PG_FUNCTION_ARGS)
 {

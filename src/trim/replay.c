@@ -39,6 +39,8 @@ trim_redo_storage(XLogReaderState *record, RedoFunction server_redo)
 	xl_smgr_truncate *truncation = (xl_smgr_truncate *) XLogRecGetData(record);
 	Tally tally;
 
+	Assert(XLogRecGetRmid(record) == RM_SMGR_ID);
+
 	if ((XLogRecGetInfo(record) & ~XLR_INFO_MASK) != XLOG_SMGR_TRUNCATE ||
 		!path_is_active(PATH_REPLAY) || !file_is_already_shorter(truncation))
 	{

@@ -13,12 +13,12 @@
 #include "postgres.h"
 
 #include "compat/vacuum.h"
-#include "trim/trim.h"
+#include "trim/internal.h"
 
 #define WORTHWHILE_PAGES 1000
 #define WORTHWHILE_FRACTION 16
 
-/* A tail of so many pages is worth the lock in any case. */
+/* The length from which VACUUM finds the tail of a heap of nblocks worth the lock in any case. */
 BlockNumber
 skips_worthwhile_pages(BlockNumber nblocks)
 {

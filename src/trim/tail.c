@@ -170,7 +170,8 @@ tail_begin(Tail *tail, Relation rel)
 }
 
 /*
- * The first pass.  Without "progress" it only measures the tail, and nothing is
+ * The first pass: extend the tail back to the last page in use.
+ * Without "progress" it only measures the tail, and nothing is
  * made ready for a cut.  After an error, what it had found so far still holds.
  */
 void
@@ -178,6 +179,8 @@ tail_find(Tail *tail, TrimProgress *progress)
 {
 	BlockNumber chunk = 1;
 	BlockNumber prefetched = tail->start;
+
+	Assert(progress == NULL || CheckRelationLockedByMe(tail->rel, ShareUpdateExclusiveLock, false));
 
 	while (tail->start > 0)
 	{
@@ -226,6 +229,9 @@ tail_recheck(const Tail *tail, BlockNumber end, BlockNumber goal, double millise
 	uint32 reads = 0;
 	instr_time started;
 
+	Assert(CheckRelationLockedByMe(tail->rel, ShareUpdateExclusiveLock, false));
+	Assert(CheckRelationLockedByMe(tail->rel, AccessExclusiveLock, false));
+
 	INSTR_TIME_SET_CURRENT(started);
 	for (; end > goal; end--)
 	{
@@ -258,10 +264,14 @@ tail_recheck(const Tail *tail, BlockNumber end, BlockNumber goal, double millise
 void
 tail_cut(Tail *tail, BlockNumber nblocks, Tally *tally)
 {
+	Assert(CheckRelationLockedByMe(tail->rel, AccessExclusiveLock, false));
+	Assert(nblocks >= tail->start);
+
 	truncate_relation(tail->rel, nblocks, tally);
 	tail->known_end = Min(tail->known_end, nblocks);
 }
 
+/* Free what tail_begin() and tail_find() allocated. */
 void
 tail_end(Tail *tail)
 {

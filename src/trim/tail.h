@@ -7,7 +7,7 @@
 
 #include "compat/vacuum.h"
 #include "stats.h"
-#include "trim/trim.h"
+#include "trim/internal.h"
 
 typedef struct Tail
 {

@@ -18,7 +18,7 @@
 #include "compat/vacuum.h"
 #include "trim/trim.h"
 
-/* Returns false if the relation does not exist. */
+/* Fill in *target from a relation's row in pg_class.  Returns false if there is none. */
 bool
 target_describe(Oid relid, Target *target)
 {

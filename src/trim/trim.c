@@ -458,6 +458,10 @@ trim_heap(Relation rel, const TrimOptions *options, TrimResult *result)
 	};
 	BlockNumber nblocks = RelationGetNumberOfBlocks(rel);
 
+	Assert(CheckRelationLockedByMe(rel, ShareUpdateExclusiveLock, false));
+	Assert((MyProc->statusFlags & PROC_IN_VACUUM) != 0);
+	Assert(!IsSubTransaction());
+
 	*result = (TrimResult){.pages_before = nblocks, .pages_after = nblocks};
 	tally_begin(&trim.tally);
 	if (nblocks > 0 && tail_page_is_empty(rel, nblocks - 1))
@@ -475,7 +479,7 @@ trim_heap(Relation rel, const TrimOptions *options, TrimResult *result)
 	tally_publish(&trim.tally, options->path);
 }
 
-/* For use in ereport(). */
+/* In an ereport(), add a detail on how long a trim held the exclusive lock, if it did. */
 int
 trim_errdetail_locks(const TrimResult *result)
 {

@@ -40,6 +40,10 @@ typedef struct TrimResult
 extern void trim_heap(Relation rel, const TrimOptions *options, TrimResult *result);
 extern int trim_errdetail_locks(const TrimResult *result);
 
+/* call.c */
+
+extern bool trim_procedure_is_running(void);
+
 /* targets.c */
 
 typedef struct Target
@@ -59,12 +63,6 @@ typedef struct Target
 extern bool target_describe(Oid relid, Target *target);
 extern List *targets_of_vacuum(const VacuumStmt *stmt);
 
-static inline bool
-target_is_vacuumable(const Target *target)
-{
-	return RELKIND_HAS_TABLE_AM(target->relkind) || target->relkind == RELKIND_PARTITIONED_TABLE;
-}
-
 /* skips.c */
 
 /* A vacuum reads a shorter run of pages than this even if it need not. */
@@ -78,19 +76,10 @@ typedef enum Skipping
 	SKIP_VISIBLE
 } Skipping;
 
-extern BlockNumber skips_worthwhile_pages(BlockNumber nblocks);
 extern BlockNumber skips_forecast(Relation rel, Skipping skipping);
 
 /* locks.c */
 
-typedef enum Waiters
-{
-	WAITERS_NONE,
-	WAITERS_SHUT_OUT, /* none would get in if we gave up only the exclusive lock */
-	WAITERS_READY
-} Waiters;
-
-extern Waiters locks_waiters(Relation rel);
 extern List *locks_held_for_vacuum(void);
 
 /* explain.c */
@@ -99,27 +88,8 @@ extern const char *explain_no_tail(Relation rel);
 
 /* progress.c */
 
-typedef enum TrimPhase
-{
-	PHASE_SCANNING,
-	PHASE_WAITING,
-	PHASE_TRUNCATING
-} TrimPhase;
-
-typedef struct TrimProgress
-{
-	Oid relid; /* InvalidOid when the session is not trimming */
-	TrimPhase phase;
-	BlockNumber pages_total;
-	BlockNumber pages_scanned;
-	BlockNumber pages_trimmed;
-	int steps;
-} TrimProgress;
-
 extern Size progress_shmem_size(void);
 extern void progress_shmem_init(void);
-extern void progress_publish(const TrimProgress *progress);
-extern void progress_clear(void);
 
 /* replay.c */
 

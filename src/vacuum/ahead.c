@@ -141,7 +141,7 @@ ahead_prepare(const Target *target, bool mask, Skipping skipping)
 		visit_heap(heap, mask, skipping);
 }
 
-/* Give a heap that has been vacuumed its own options back. */
+/* Give a heap that has been vacuumed its own options back, and say what became of its mask. */
 MaskFate
 ahead_unmask(Relation rel)
 {
@@ -162,7 +162,10 @@ ahead_skipped_to(Relation rel)
 	return heap != NULL ? heap->skipped_to : 0;
 }
 
-/* Call this once for a heap that has been vacuumed, after the two above.  It forgets the heap. */
+/*
+ * Did the failsafe forbid truncation in the heap's vacuum that just ended?  This
+ * forgets the heap, so ahead_unmask() and ahead_skipped_to() must come first.
+ */
 bool
 ahead_failsafe_was_used(Relation rel)
 {
@@ -171,6 +174,7 @@ ahead_failsafe_was_used(Relation rel)
 
 	if (heap == NULL)
 		return compat_failsafe_was_used(rel->rd_rel->relfrozenxid, rel->rd_rel->relminmxid);
+	Assert(!heap->masked);
 	used = compat_failsafe_was_used(heap->frozen_xid, heap->min_multixact);
 	(void) hash_search(expected, &heap->relid, HASH_REMOVE, NULL);
 	return used;

@@ -158,10 +158,15 @@ finish_heap(void)
 	RelationClose(rel);
 }
 
-/* Called before each commit of a worker.  "ends_vacuum" says that it is vacuum_rel()'s. */
+/*
+ * Before each commit of an autovacuum worker: mask the table that it has chosen,
+ * or, if "ends_vacuum" says that the commit is vacuum_rel()'s, trim that table.
+ */
 void
 autovacuum_before_commit(bool ends_vacuum)
 {
+	Assert(AmAutoVacuumWorkerProcess());
+
 	if (ends_vacuum && stepping_in)
 		finish_heap();
 	ahead_forget_all();

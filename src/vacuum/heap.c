@@ -36,6 +36,8 @@ vacuum_heap_open(FastPath path, bool toast_turn)
 	List *locked = locks_held_for_vacuum();
 	int owners = toast_turn ? 1 : 0;
 
+	Assert((MyProc->statusFlags & PROC_IN_VACUUM) != 0);
+
 	if (list_length(locked) <= owners)
 		return NULL;
 	if (list_length(locked) > owners + 1)
@@ -66,7 +68,10 @@ find_doubt(const VacuumRules *rules, MaskFate mask)
 	return TransactionIdIsValid(GetTopTransactionIdIfAny()) ? REASON_MASK_LOST : NULL;
 }
 
-/* Trim it if the server would have truncated it.  Returns whether *result was filled in. */
+/*
+ * Trim the heap that vacuum_heap_open() found, if the server would have
+ * truncated it.  Returns whether *result was filled in.
+ */
 bool
 vacuum_heap_trim(Relation rel, const VacuumRules *rules, TrimResult *result)
 {

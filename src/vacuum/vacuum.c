@@ -4,13 +4,13 @@
  *
  * The server runs the statement, with its own list of tables, rights, warnings,
  * locks and ANALYZE.  We keep it from truncating, and trim each heap just before
- * that heap's transaction commits; see vacuum_heap.c.
+ * that heap's transaction commits; see heap.c.
  *
  * The plain way to keep it from truncating is to add "TRUNCATE false".  That
  * option must never reach another extension, which might send it to other
  * servers or have storage of its own to truncate.  So behind another utility
  * hook, or beside another table access method, the statement stays as it is and
- * the heaps are masked instead; see vacuum_ahead.c.
+ * the heaps are masked instead; see ahead.c.
  *
  * We read the options and names only at the statement's first commit.  By then
  * the server has accepted them, so every error about them is its own.
@@ -49,9 +49,6 @@ typedef struct Vacuum
 } Vacuum;
 
 static Vacuum *current_vacuum = NULL;
-
-/* Is this a transaction of ours that only passes for a VACUUM's? */
-static bool imitating = false;
 
 /* The last of a name counts, as in ExecVacuum(). */
 static bool
@@ -161,7 +158,7 @@ before_commit(void)
 		autovacuum_before_commit(ends_vacuum);
 	else if (current_vacuum == NULL)
 	{
-		if (ends_vacuum && !imitating && path_is_active(PATH_TRIM))
+		if (ends_vacuum && !trim_procedure_is_running() && path_is_active(PATH_TRIM))
 			count_fallback(PATH_TRIM, REASON_UNSEEN);
 	}
 	else if (!current_vacuum->begun)
@@ -176,8 +173,6 @@ vacuum_transaction_event(XactEvent event)
 {
 	if (event == XACT_EVENT_PRE_COMMIT)
 		before_commit();
-	else
-		imitating = false;
 
 	/* A session that is terminated never leaves the statement, and may yet commit on its way out. */
 	if (event == XACT_EVENT_ABORT)
@@ -217,7 +212,7 @@ without_truncation(const PlannedStmt *original)
 	return copy;
 }
 
-/* Run the statement and return true, or return false having changed nothing. */
+/* Run a VACUUM with our trim and return true, or leave it to the caller and return false. */
 bool
 vacuum_statement(const UtilityCall *call)
 {
@@ -257,20 +252,4 @@ vacuum_statement(const UtilityCall *call)
 	PG_END_TRY();
 	ahead_forget_all();
 	return true;
-}
-
-/*
- * Mark a new transaction as vacuum_rel() does.  Its ID and snapshots then hold
- * back no clean-up, and CREATE INDEX CONCURRENTLY does not wait for it, which
- * would be a deadlock if it waits for that command's table.  It must read
- * nothing but catalogs, and write no rows.
- */
-void
-vacuum_imitate_transaction(void)
-{
-	imitating = true;
-	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
-	MyProc->statusFlags |= PROC_IN_VACUUM;
-	ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags;
-	LWLockRelease(ProcArrayLock);
 }

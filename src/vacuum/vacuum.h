@@ -11,6 +11,5 @@
 
 extern void vacuum_transaction_event(XactEvent event);
 extern bool vacuum_statement(const UtilityCall *call);
-extern void vacuum_imitate_transaction(void);
 
 #endif /* FASTDROP_VACUUM_VACUUM_H */
