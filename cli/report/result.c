@@ -14,15 +14,15 @@
 #include "util/text.h"
 
 /* The word for a status, which is part of the JSON format. */
-static const char *
-status_word(const Work *work, Status status)
+const char *
+status_word(const Wording *wording, Status status)
 {
 	static const char *const words[STATUS_COUNT] = {
 		[STATUS_PLANNED] = "planned", [STATUS_ABSENT] = "absent", [STATUS_SPARED] = "spared",
 		[STATUS_SKIPPED] = "skipped", [STATUS_FAILED] = "failed",
 	};
 
-	return status == STATUS_DROPPED ? work->words->done : words[status];
+	return status == STATUS_DROPPED ? wording->done : words[status];
 }
 
 static bool
@@ -111,7 +111,7 @@ print_json_objects(Json *json, const Work *work, const Task *task)
 		json_string(json, "name", item->name);
 		json_count(json, "oid", item_oid(&task->plan, item));
 		json_string(json, "origin", item_origin(item));
-		json_string(json, "status", status_word(work, item->status));
+		json_string(json, "status", status_word(work->words, item->status));
 		json_string(json, "reason", reason_word(item->reason));
 		json_string(json, "detail", explain(&task->plan, item));
 		json_count(json, "bytes", item->bytes);
@@ -128,7 +128,7 @@ print_json(Json *json, const Work *work, const Totals *totals, double seconds)
 	const char *statuses[STATUS_COUNT];
 
 	for (Status status = 0; status < STATUS_COUNT; status++)
-		statuses[status] = status_word(work, status);
+		statuses[status] = status_word(work->words, status);
 	json_begin_run_report(json, work->command, &work->databases, count_remaining(totals) == 0,
 						  seconds);
 	json_count(json, "transactions", totals->transactions);

@@ -64,6 +64,7 @@ extern void print_obstacles(const Work *work);
 extern void print_preview(FILE *out, const Work *work, const char *lead, uint32 limit);
 
 /* result.c */
+extern const char *status_word(const Wording *wording, Status status);
 extern bool report_result(const Work *work, double seconds, ReportExtra extra);
 
 /* The "limit" of a listing that leaves nothing out. */

@@ -136,6 +136,7 @@ apply_option(const Spellings *spellings, const Command *command, int code)
 			usage_error("option --%s does not apply to \"%s\"", spelling->option->name,
 						command->name);
 		spelling->option->set(spelling->option, spelling->field, optarg);
+		simple_string_list_append(&command->settings->given, spelling->option->name);
 		return;
 	}
 	exit_with_hint();

@@ -22,6 +22,8 @@ typedef struct Settings
 	bool json;
 	bool quiet;
 	bool verbose;
+
+	SimpleStringList given; /* the full name of each option on the command line */
 } Settings;
 
 #define DEFAULT_SETTINGS                                                                           \

@@ -5,6 +5,7 @@
 #include "postgres_fe.h"
 
 #include "cmd/commands.h"
+#include "cmd/drop/database.h"
 #include "pipeline/pipeline.h"
 #include "trash/put.h"
 
@@ -12,6 +13,7 @@
 
 static PipelineSettings settings = DEFAULT_PIPELINE_SETTINGS;
 static bool to_trash;
+static bool force;
 
 /* Adds the kinds in a list to those that earlier --kind options gave. */
 static void
@@ -21,11 +23,8 @@ add_kinds(const Option *option, void *field, const char *list)
 	{
 		const char *name;
 		const char *relkinds;
-	} kinds[] = {{"table", TABLE_RELKINDS},
-				 {"view", "v"},
-				 {"matview", "m"},
-				 {"sequence", "S"},
-				 {"index", "iI"}};
+	} kinds[] = {{"table", TABLE_RELKINDS}, {"view", "v"},	 {"matview", "m"},
+				 {"sequence", "S"},			{"index", "iI"}, {"database", KIND_DATABASE}};
 	static char relkinds[16];
 	char *copy = pg_strdup(list);
 	char *rest = NULL;
@@ -38,8 +37,9 @@ add_kinds(const Option *option, void *field, const char *list)
 		while (i < lengthof(kinds) && strcmp(word, kinds[i].name) != 0)
 			i++;
 		if (i == lengthof(kinds))
-			pg_fatal("invalid kind \"%s\": --kind takes table, view, matview, sequence and index",
-					 word);
+			pg_fatal(
+				"invalid kind \"%s\": --kind takes table, view, matview, sequence and index, or database",
+				word);
 		if (strstr(relkinds, kinds[i].relkinds) == NULL)
 			strlcat(relkinds, kinds[i].relkinds, sizeof(relkinds));
 	}
@@ -72,6 +72,7 @@ static const OptionUse options[] = {
 	{&partition_options, &settings.choice},
 	{&kind_options, &settings.choice},
 	{&trash_options, &to_trash},
+	{&database_options, &force},
 	PIPELINE_OPTIONS(settings),
 	{0},
 };
@@ -81,6 +82,8 @@ run_drop(void)
 {
 	Pipeline pipeline = {.command = "drop", .settings = &settings, .action = &drop_action};
 
+	if (is_sweep_of_databases(&settings.choice, force))
+		return sweep_databases(&settings, force);
 	require_one_way(&settings.choice);
 	return to_trash ? drop_to_trash(&settings) : pipeline_run(&pipeline);
 }

@@ -5,12 +5,16 @@ package FastDrop::Database;
 use strict;
 use warnings;
 
+use Carp qw(croak);
 use Exporter qw(import);
 
 use FastDrop;
 
 ## no critic (ProhibitAutomaticExportation)
-our @EXPORT = qw(new_database_node create_database waiting_name stray_folders take_database_counts);
+our @EXPORT = qw(
+  new_database_node create_database hollow_databases waiting_name stray_folders
+  take_database_counts
+);
 ## use critic
 
 # new_database_node(NAME, CONF) returns a node that defers, and has probes.
@@ -33,6 +37,21 @@ sub create_database
 
 	return sql($node,
 		"CREATE DATABASE $name @{[ $clauses // '' ]}; SELECT oid FROM pg_database WHERE datname = '$name'");
+}
+
+# hollow_databases(NODE, OID...) makes databases named hollowOID that are only a row
+# and an empty folder, which costs nothing.  It returns a DROP statement for each.
+sub hollow_databases
+{
+	my ($node, @oids) = @_;
+
+	mkdir $node->data_dir . "/base/$_" or croak "could not make a folder: $!" for @oids;
+	sql(
+		$node, qq{
+		INSERT INTO pg_database
+		SELECT (jsonb_populate_record(d, jsonb_build_object('oid', n, 'datname', 'hollow' || n))).*
+		FROM pg_database d, unnest('{@{[ join ',', @oids ]}}'::int[]) n WHERE datname = 'postgres'});
+	return map { "DROP DATABASE hollow$_;" } @oids;
 }
 
 sub waiting_name

@@ -17,25 +17,11 @@ my $drain   = 'SELECT fastdrop.drain() \gset';
 sql($node, 'CREATE EXTENSION pg_buffercache; CREATE ROLE alice CREATEDB');
 await_sql($node, "NOT EXISTS (SELECT $workers)");
 
-# A database that is no more than a row and an empty folder costs nothing to make.
-sub hollow_databases
-{
-	my @oids = @_;
-
-	mkdir $node->data_dir . "/base/$_" or die "could not make a folder: $!\n" for @oids;
-	sql(
-		$node, qq{
-		INSERT INTO pg_database
-		SELECT (jsonb_populate_record(d, jsonb_build_object('oid', n, 'datname', 'hollow' || n))).*
-		FROM pg_database d, unnest('{@{[ join ',', @oids ]}}'::int[]) n WHERE datname = 'postgres'});
-	return map { "DROP DATABASE hollow$_;" } @oids;
-}
-
 # Keep the worker from looking at anything, with one database waiting.
 sub hold_database_worker
 {
 	arm_probe($node, 'database-before-discard');
-	sql($node, join '', hollow_databases(60_000));
+	sql($node, join '', hollow_databases($node, 60_000));
 	return wait_for_probe($node, 'database-before-discard');
 }
 
@@ -43,7 +29,7 @@ sub hold_database_worker
 sql(
 	$node, q{
 	CREATE DATABASE pg_fastdrop_dropped_50001_1 OID 50001 ALLOW_CONNECTIONS false});
-hollow_databases(50_002 .. 50_005);
+hollow_databases($node, 50_002 .. 50_005);
 sql(
 	$node, q{
 	UPDATE pg_database SET datconnlimit = -2 WHERE oid BETWEEN 50002 AND 50005;
@@ -59,7 +45,7 @@ my $cached = "SELECT count(*) > 0 FROM pg_buffercache WHERE reldatabase = $oid";
 is(sql($node, $cached), 't', 'a new database has cached pages');
 hold_database_worker();
 my $offset = log_size($node);
-sql($node, join '', 'DROP DATABASE d;', hollow_databases(60_001 .. 60_018));
+sql($node, join '', 'DROP DATABASE d;', hollow_databases($node, 60_001 .. 60_018));
 is(checkpoints_since($node, $offset), 0, 'drops wait for no checkpoint');
 is( sql(
 		$node, qq{
@@ -111,7 +97,7 @@ disarm_probe($node, 'database-before-discard');
 wait_for_probe($node, 'database-before-lock');
 sql($node, "DROP DATABASE $name");
 ok(!-e $node->data_dir . "/base/$oid", '... can drop a waiting database by hand');
-hollow_databases($oid);
+hollow_databases($node, $oid);
 disarm_probe($node, 'database-before-lock');
 sql($node, $drain);
 is(waiting_name($node, $oid) . stray_folders($node), "hollow$oid", '... and its OID can be used again');
@@ -131,7 +117,7 @@ sql($node, 'CREATE TABLE t () TABLESPACE elsewhere', 'd');
 sql($node, 'DROP DATABASE d; DROP TABLESPACE elsewhere');
 is(take_database_counts($node), '0/1 the database has files outside the default tablespace', 'another tablespace');
 
-my @drops = hollow_databases(60_001 .. 60_002);
+my @drops = hollow_databases($node, 60_001 .. 60_002);
 open my $file, '>', $node->data_dir . '/base/60001/1' or die "could not create a file: $!\n";
 truncate $file, 17 * 2**30 or die "could not extend a file: $!\n";
 close $file or die "could not close a file: $!\n";
@@ -145,7 +131,7 @@ sql(
 like(take_database_counts($node), qr{^0/1 .* is too long}, 'a row that the worker could not delete');
 
 hold_database_worker();
-sql($node, join '', hollow_databases(60_001 .. 60_064));
+sql($node, join '', hollow_databases($node, 60_001 .. 60_064));
 is(take_database_counts($node), '64/1 too many databases are waiting', 'too many');
 disarm_probe($node, 'database-before-discard');
 await_sql($node, 'NOT EXISTS (TABLE fastdrop.pending)');
@@ -177,7 +163,7 @@ is(finish_sql($drainer) . stray_folders($node), '', 'its successor finishes');
 
 # Shutdown does not wait for it.  With no slot the server does the work.
 arm_probe($node, 'database-before-checkpoint');
-@drops = hollow_databases(60_001 .. 60_002);
+@drops = hollow_databases($node, 60_001 .. 60_002);
 $drainer = start_sql($node, $drops[0], 'SELECT fastdrop.drain()');
 wait_for_probe($node, 'database-before-checkpoint');
 $node->append_conf('postgresql.conf', 'max_worker_processes = 0');
