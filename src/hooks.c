@@ -19,9 +19,7 @@
 #include "compat/files.h"
 #include "drop/drop.h"
 #include "hooks.h"
-#include "temp/drop.h"
-#include "temp/on_commit.h"
-#include "temp/tables.h"
+#include "temp/temp.h"
 #include "truncate/truncate.h"
 #include "vacuum/vacuum.h"
 

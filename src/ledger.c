@@ -47,6 +47,7 @@ ledger_remove(Ledger *ledger, int index)
 {
 	int later = --ledger->count - index;
 
+	Assert(index >= 0 && later >= 0);
 	memmove(entry_at(ledger, index), entry_at(ledger, index + 1), later * ledger->entry_size);
 	memmove(&ledger->made_in[index], &ledger->made_in[index + 1], later * sizeof(SubTransactionId));
 }

@@ -23,7 +23,7 @@
 #include "drop/drop.h"
 #include "ledger.h"
 #include "relfile/relfile.h"
-#include "temp/drop.h"
+#include "temp/internal.h"
 
 /*
  * A step along the server's list, in descriptors read.  A long list is spread
@@ -69,6 +69,7 @@ find_own_file(Oid relid, RelFileLocator *locator)
 	return found;
 }
 
+/* Called before a relation is dropped for good.  If it is ours, its file goes at commit. */
 void
 temp_drop_note_drop(Oid relid)
 {
@@ -79,6 +80,7 @@ temp_drop_note_drop(Oid relid)
 }
 
 /*
+ * Called for each new temporary relation, which may have taken over a doomed file.
  * ALTER TABLE can drop an index and give its file to a new one.  We ignore its
  * drops, but an extension can do the same without a statement that we see.
  */
@@ -86,6 +88,8 @@ void
 temp_drop_note_create(Relation rel)
 {
 	const RelFileLocator *locators = doomed.entries;
+
+	Assert(rel->rd_islocaltemp);
 
 	/* A new file is numbered after its relation. */
 	if (LocatorNumber(rel->rd_locator) == RelationGetRelid(rel) ||
@@ -151,7 +155,10 @@ remember_files(Oid relid, Statement *statement)
 	return toast;
 }
 
-/* This comes before TRUNCATE's lock and checks, and whether or not it will need new files. */
+/*
+ * Remember the files of a table that a TRUNCATE announces.  That comes before its lock
+ * and its checks, and whether or not the table will get new files.
+ */
 void
 temp_drop_note_truncate(Oid relid, Statement *statement)
 {
@@ -164,11 +171,13 @@ temp_drop_note_truncate(Oid relid, Statement *statement)
 		(void) remember_files(remember_files(relid, statement), statement);
 }
 
+/* After a TRUNCATE has succeeded, the files that it replaced go at commit. */
 void
 temp_drop_after_truncate(Statement *statement)
 {
 	ListCell *cell;
 
+	Assert(statement->is_truncate);
 	foreach(cell, statement->truncating)
 	{
 		const FileBefore *before = lfirst(cell);
@@ -181,6 +190,7 @@ temp_drop_after_truncate(Statement *statement)
 	statement->truncating = NIL;
 }
 
+/* Spare the files that a subtransaction doomed, as it is rolled back. */
 void
 temp_drop_forget_since(SubTransactionId subid)
 {
@@ -198,12 +208,12 @@ check_takeover(const RelFileLocator *locators, int count)
 	for (int i = 0; i < count; i++)
 	{
 		if (files_may_exist(locators[i], INVALID_PROC_NUMBER))
-			return "a permanent relation has the same file number";
+			return REASON_SAME_NUMBER;
 	}
 	return NULL;
 }
 
-/* Called after the commit, with the locks released and interrupts held. */
+/* Remove the doomed files after a commit, with the locks released.  Raises no error. */
 void
 temp_drop_finish_pending(void)
 {
@@ -213,6 +223,7 @@ temp_drop_finish_pending(void)
 	Tally tally;
 	const char *doubt;
 
+	Assert(!INTERRUPTS_CAN_BE_PROCESSED());
 	ledger_clear(&doomed);
 
 	/* Until a temporary page is first used there are no buffers for the server to read. */

@@ -34,12 +34,11 @@
 #include "utils/syscache.h"
 
 #include "relfile/relfile.h"
-#include "relfile/vacant.h"
-#include "temp/on_commit.h"
-#include "temp/tables.h"
+#include "temp/internal.h"
 
 #define TABLE_AT(iter) dlist_container(TempTable, link, (iter).cur)
 
+/* Have the next commit empty every ON COMMIT DELETE ROWS table, however clean it looks. */
 void
 on_commit_distrust_all(void)
 {
@@ -49,7 +48,10 @@ on_commit_distrust_all(void)
 		TABLE_AT(iter)->rebuilt = false;
 }
 
-/* Any change of a table, its TOAST table or an index calls for a rebuild, committed or not. */
+/*
+ * Called when a relation is altered or truncated.  Any change of a table, its TOAST
+ * table or an index calls for a rebuild, committed or not.
+ */
 void
 on_commit_note_alter(Oid relid)
 {
@@ -66,7 +68,7 @@ on_commit_note_alter(Oid relid)
 		on_commit_distrust_all();
 }
 
-/* The index may be its table's last. */
+/* Called before a relation is dropped.  A table that loses an index, maybe its last, is rebuilt. */
 void
 on_commit_note_drop(Oid relid)
 {
@@ -79,7 +81,10 @@ on_commit_note_drop(Oid relid)
 		table->rebuilt = false;
 }
 
-/* A new index's row in pg_index, which names its table, is not there yet. */
+/*
+ * Called for each new temporary relation.  An index whose builds can differ has all
+ * tables rebuilt: its row in pg_index, which names its own, is not there yet.
+ */
 void
 on_commit_note_create(Relation rel)
 {
@@ -109,7 +114,7 @@ heap_is_empty(Oid relid, FormData_pg_class *form)
 			nblocks == 0);
 }
 
-/* If so, its pg_class row is left in "form". */
+/* Would emptying the table change nothing?  If so, its pg_class row is left in "form". */
 static bool
 table_is_clean(const TempTable *table, FormData_pg_class *form)
 {
@@ -161,7 +166,7 @@ forget_plans(const FormData_pg_class *form)
 		LocalExecuteInvalidationMessage(&message);
 }
 
-/* VACUUM can empty only a heap that has pages now. */
+/* Called before VACUUM, which can take a heap's last pages and leave its indexes theirs. */
 void
 on_commit_before_vacuum(void)
 {
@@ -194,13 +199,13 @@ check_tables(void)
 			continue;
 		if (table->action_unknown)
 		{
-			doubt = "the ON COMMIT action of a temporary table is unknown";
+			doubt = REASON_ACTION_UNKNOWN;
 			break;
 		}
 		tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table->relid));
 		if (!HeapTupleIsValid(tuple))
 		{
-			doubt = "another session dropped a temporary table";
+			doubt = REASON_DROPPED_BY_OTHER;
 			break;
 		}
 		form = (Form_pg_class) GETSTRUCT(tuple);
@@ -248,6 +253,8 @@ empty_unclean_tables(Tally *tally)
 }
 
 /*
+ * Empty the ON COMMIT DELETE ROWS tables that need it, in the server's stead.
+ *
  * Called before a commit that touched temporary objects, but never before
  * PREPARE: the flag that we clear is what forbids preparing such a transaction.
  * If later code sets it again the server repeats the work, which is harmless.
@@ -258,6 +265,7 @@ on_commit_empty_tables(void)
 	Tally tally;
 	const char *doubt;
 
+	Assert((MyXactFlags & XACT_FLAGS_ACCESSEDTEMPNAMESPACE) != 0);
 	if (dlist_is_empty(&temp_tables) || !path_is_active(PATH_TEMP) || IsInParallelMode())
 		return;
 

@@ -14,7 +14,7 @@
 #include "utils/rel.h"
 
 #include "ledger.h"
-#include "temp/tables.h"
+#include "temp/internal.h"
 
 /* A table that this transaction has created or dropped. */
 typedef struct Change
@@ -30,7 +30,7 @@ dlist_head temp_tables = DLIST_STATIC_INIT(temp_tables);
 static HTAB *by_oid = NULL;
 static Ledger changes = {.entry_size = sizeof(Change), .undo = undo_change};
 
-/* NULL if the relation is not listed. */
+/* Find a table's entry.  Returns NULL if the relation is not listed. */
 TempTable *
 temp_tables_find(Oid relid)
 {
@@ -67,11 +67,13 @@ forget_table(TempTable *table)
 	(void) hash_search(by_oid, &table->relid, HASH_REMOVE, NULL);
 }
 
+/* List a new temporary table, unless its statement shows that it keeps its rows. */
 void
 temp_tables_note_create(Relation table, Statement *statement)
 {
 	Oid relid = RelationGetRelid(table);
 
+	Assert(table->rd_islocaltemp);
 	if (table->rd_rel->relkind != RELKIND_RELATION &&
 		table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		return;
@@ -92,6 +94,7 @@ temp_tables_note_create(Relation table, Statement *statement)
 	}
 }
 
+/* Called before a relation is dropped.  If it is listed, it stays so until the commit. */
 void
 temp_tables_note_drop(Oid relid)
 {
@@ -118,13 +121,14 @@ undo_change(void *entry)
 		forget_table(table);
 }
 
+/* Undo a subtransaction's changes to the list, as it is rolled back. */
 void
 temp_tables_undo_since(SubTransactionId subid)
 {
 	ledger_undo_since(&changes, subid);
 }
 
-/* The transaction has committed. */
+/* Make the transaction's changes to the list final, once it has committed. */
 void
 temp_tables_confirm(void)
 {
