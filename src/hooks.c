@@ -2,8 +2,9 @@
  * hooks.c
  *		The server's hooks and callbacks, routed to the paths.
  *
- * The paths keep their books whether or not they are switched on, since the
- * settings can change in the middle of a transaction.
+ * All of them are installed here, once, while the library is being preloaded:
+ * see hooks_install().  The paths keep their books whether or not they are
+ * switched on, since the settings can change in the middle of a transaction.
  */
 #include "postgres.h"
 
@@ -12,14 +13,17 @@
 #include "catalog/pg_db_role_setting_d.h"
 #include "catalog/pg_tablespace_d.h"
 #include "executor/executor.h"
-#include "utils/builtins.h"
+#include "storage/ipc.h"
 #include "utils/resowner.h"
 
 #include "buffers/buffers.h"
 #include "compat/files.h"
+#include "deferred/deferred.h"
 #include "drop/drop.h"
 #include "hooks.h"
+#include "redo.h"
 #include "temp/temp.h"
+#include "trim/trim.h"
 #include "truncate/truncate.h"
 #include "vacuum/vacuum.h"
 
@@ -35,8 +39,14 @@ typedef enum Outcome
 	OUTCOME_SUBABORT
 } Outcome;
 
+static shmem_request_hook_type prev_shmem_request = NULL;
+static shmem_startup_hook_type prev_shmem_startup = NULL;
+static ProcessUtility_hook_type next_process_utility = NULL;
 static object_access_hook_type prev_object_access = NULL;
 static ExecutorStart_hook_type prev_executor_start = NULL;
+
+/* Is the utility hook to be installed only once all libraries are loaded? */
+static bool utility_hook_is_late = false;
 
 /* Outside any statement, drops come from ON COMMIT DROP or the end of the session. */
 static Statement no_statement = {.drops_are_final = true};
@@ -52,57 +62,6 @@ static bool
 accessed_temp_objects(void)
 {
 	return (MyXactFlags & XACT_FLAGS_ACCESSEDTEMPNAMESPACE) != 0;
-}
-
-static void
-expect_table(Statement *statement, const RangeVar *name, OnCommitAction action)
-{
-	namestrcpy(&statement->new_table, name->relname);
-	statement->on_commit = action;
-}
-
-/*
- * Note the table that a statement names, but only where the server hands that
- * very clause to DefineRelation().  Any other table's action stays unknown.
- */
-static void
-expect_named_table(Statement *statement, const Node *node)
-{
-	const Query *explained =
-		IsA(node, ExplainStmt) ? (const Query *) ((const ExplainStmt *) node)->query : NULL;
-
-	if (explained != NULL && IsA(explained, Query) && explained->utilityStmt != NULL)
-		node = explained->utilityStmt;
-
-	if (IsA(node, CreateStmt))
-		expect_table(statement, ((const CreateStmt *) node)->relation,
-					 ((const CreateStmt *) node)->oncommit);
-	else if (IsA(node, CreateTableAsStmt))
-	{
-		const CreateTableAsStmt *stmt = (const CreateTableAsStmt *) node;
-		const Query *source = (const Query *) stmt->query;
-
-		/* Under EXPLAIN, a prepared SELECT INTO replaces the clause with its own. */
-		if (explained == NULL || (IsA(source, Query) && source->commandType == CMD_SELECT))
-			expect_table(statement, stmt->into->rel, stmt->into->onCommit);
-	}
-}
-
-static void
-describe_statement(Statement *statement, const Node *node)
-{
-	*statement = (Statement){
-		.inside_alter_table = current_statement->inside_alter_table || IsA(node, AlterTableStmt) ||
-							  IsA(node, AlterTableMoveAllStmt),
-		.is_truncate = IsA(node, TruncateStmt),
-	};
-
-	/* A procedure or DO block drops nothing itself, but it can commit. */
-	statement->drops_are_final =
-		!statement->inside_alter_table &&
-		(IsA(node, DropStmt) || IsA(node, DiscardStmt) || IsA(node, CallStmt) || IsA(node, DoStmt));
-
-	expect_named_table(statement, node);
 }
 
 static void
@@ -136,8 +95,8 @@ process_utility(PlannedStmt *pstmt, const char *query, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
 				DestReceiver *dest, QueryCompletion *completion)
 {
-	UtilityCall call = {pstmt,	query,		 read_only_tree, context,
-						params, environment, dest,			 completion};
+	UtilityCall call = {pstmt, query,	   read_only_tree,		context, params, environment,
+						dest,  completion, next_process_utility};
 	Statement *outer = current_statement;
 	Statement statement;
 
@@ -150,7 +109,7 @@ process_utility(PlannedStmt *pstmt, const char *query, bool read_only_tree,
 
 	discard_sweep_if_due();
 	truncate_before_utility(&call);
-	describe_statement(&statement, pstmt->utilityStmt);
+	statement_describe(&statement, pstmt->utilityStmt, outer);
 	PG_TRY();
 	{
 		current_statement = &statement;
@@ -325,16 +284,71 @@ release_resources(ResourceReleasePhase phase, bool is_commit, bool is_top_level,
 	drop_forget_level();
 }
 
-/* Apart from the other hooks, since beside Citus it has to come later. */
-void
-hooks_install_utility(void)
+static void
+install_utility_hook(void)
 {
-	utility_join_chain(process_utility);
+	next_process_utility =
+		ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
+	ProcessUtility_hook = process_utility;
 }
 
-void
-hooks_install(void)
+static void
+request_shmem(void)
 {
+	if (prev_shmem_request != NULL)
+		prev_shmem_request();
+
+	/* This is the first call that we get once every library is loaded. */
+	if (utility_hook_is_late)
+		install_utility_hook();
+
+	RequestAddinShmemSpace(stats_shmem_size());
+	RequestAddinShmemSpace(progress_shmem_size());
+	discard_shmem_request();
+	deferred_shmem_request();
+}
+
+static void
+start_shmem(void)
+{
+	if (prev_shmem_startup != NULL)
+		prev_shmem_startup();
+
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	stats_shmem_init();
+	progress_shmem_init();
+	discard_shmem_init();
+	deferred_shmem_init();
+	LWLockRelease(AddinShmemInitLock);
+
+	if (fastdrop_passive_reason == NULL && !discard_layout_is_known())
+		settings_stay_passive(
+			"the server's buffer locks are not laid out as in the headers that it was built with");
+}
+
+/*
+ * Install every hook and callback, in this order:
+ *
+ * 1. Shared memory, which the views need even if we are passive.  Then we stop here.
+ * 2. Objects and queries.
+ * 3. The ends of transactions.  The server calls the newest callback first, so ours
+ *    come last if we are the first library.
+ * 4. The redo functions.
+ * 5. Utility statements.  Citus refuses to load after a library that has set this
+ *    hook, so before Citus it is put off until request_shmem().
+ */
+void
+hooks_install(const LoadOrder *order)
+{
+	Assert(process_shared_preload_libraries_in_progress);
+
+	prev_shmem_request = shmem_request_hook;
+	shmem_request_hook = request_shmem;
+	prev_shmem_startup = shmem_startup_hook;
+	shmem_startup_hook = start_shmem;
+	if (fastdrop_passive_reason != NULL)
+		return;
+
 	prev_object_access = object_access_hook;
 	object_access_hook = object_access;
 	prev_executor_start = ExecutorStart_hook;
@@ -343,4 +357,10 @@ hooks_install(void)
 	RegisterXactCallback(transaction_event, NULL);
 	RegisterSubXactCallback(subtransaction_event, NULL);
 	RegisterResourceReleaseCallback(release_resources, NULL);
+
+	redo_install();
+
+	utility_hook_is_late = order->before_citus;
+	if (!utility_hook_is_late)
+		install_utility_hook();
 }

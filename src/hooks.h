@@ -5,7 +5,8 @@
 #ifndef FASTDROP_HOOKS_H
 #define FASTDROP_HOOKS_H
 
-extern void hooks_install(void);
-extern void hooks_install_utility(void);
+#include "load_order.h"
+
+extern void hooks_install(const LoadOrder *order);
 
 #endif /* FASTDROP_HOOKS_H */

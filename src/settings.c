@@ -83,6 +83,14 @@ settings_define(void)
 	preloaded = true;
 }
 
+/* Leave all work to the server from now on, and log why.  Only at start-up. */
+void
+settings_stay_passive(const char *reason)
+{
+	fastdrop_passive_reason = reason;
+	ereport(LOG, (errmsg("pg_fastdrop is passive because %s", reason)));
+}
+
 /* Every SQL-callable function starts with this. */
 void
 require_preloaded(void)

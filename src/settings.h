@@ -20,6 +20,7 @@ extern const char *fastdrop_library_path;	/* as the server loaded it */
 extern bool fastdrop_loaded_first; /* are our hooks the last before the server's own code? */
 
 extern void settings_define(void);
+extern void settings_stay_passive(const char *reason);
 extern void require_preloaded(void);
 
 #endif /* FASTDROP_SETTINGS_H */

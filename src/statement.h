@@ -28,4 +28,6 @@ typedef struct Statement
 	bool missed_counted[NUM_PATHS];
 } Statement;
 
+extern void statement_describe(Statement *statement, const Node *node, const Statement *outer);
+
 #endif /* FASTDROP_STATEMENT_H */

@@ -7,7 +7,7 @@
 
 #include "tcop/utility.h"
 
-/* The arguments of ProcessUtility(). */
+/* The arguments of ProcessUtility(), and the hook that comes after ours. */
 typedef struct UtilityCall
 {
 	PlannedStmt *pstmt;
@@ -18,9 +18,15 @@ typedef struct UtilityCall
 	QueryEnvironment *environment;
 	DestReceiver *dest;
 	QueryCompletion *completion;
+	ProcessUtility_hook_type next;
 } UtilityCall;
 
-extern void utility_join_chain(ProcessUtility_hook_type hook);
-extern void utility_pass_on(const UtilityCall *call);
+/* Have the libraries that were loaded before us, and then the server, run the statement. */
+static inline void
+utility_pass_on(const UtilityCall *call)
+{
+	call->next(call->pstmt, call->query, call->read_only_tree, call->context, call->params,
+			   call->environment, call->dest, call->completion);
+}
 
 #endif /* FASTDROP_UTILITY_H */

@@ -8,9 +8,10 @@
 #ifndef FASTDROP_RELFILE_H
 #define FASTDROP_RELFILE_H
 
+#include "access/tableam.h"
+
 #include "buffers/buffers.h"
 #include "compat/files.h"
-#include "relfile/vacant.h"
 #include "stats.h"
 
 /* files.c */
@@ -49,5 +50,18 @@ extern void removal_end(DiscardBatch *batch);
 extern void truncate_relation(Relation rel, BlockNumber nblocks, Tally *tally);
 extern void truncate_table(Relation table, bool toast_is_sound, Tally *tally);
 extern bool truncate_would_keep_estimates(Relation rel, BlockNumber nblocks);
+
+/* vacant.c */
+
+extern bool vacant_heap(Relation heap);
+extern bool vacant_index(Relation index, BlockNumber *nblocks);
+extern bool vacant_form_is_fixed(Oid access_method);
+
+/* Other table access methods lay out and truncate their storage in their own way. */
+static inline bool
+is_plain_heap(Relation rel)
+{
+	return rel->rd_tableam == GetHeapamTableAmRoutine();
+}
 
 #endif /* FASTDROP_RELFILE_H */
