@@ -10,14 +10,31 @@
 #include "cmd/status/advice.h"
 #include "util/vector.h"
 
-#define NEEDS_FIRST                                                                                \
-	"TRUNCATE of empty tables, in-place TRUNCATE and ON COMMIT DELETE ROWS are left to the server"
+static void advise(AdviceList *advice, const char *code, const char *format, ...)
+	pg_attribute_printf(3, 4);
 
 static void
-advise(AdviceList *advice, const char *code, const char *text)
+advise(AdviceList *advice, const char *code, const char *format, ...)
 {
+	char text[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
 	GROW_ARRAY(advice->items, advice->count, advice->capacity);
 	advice->items[advice->count++] = (Advice){code, pg_strdup(text)};
+}
+
+/* Says what the library leaves to the server unless it is first.  From 1.2 it tells us itself. */
+static char *
+describe_needs_first(const Findings *findings)
+{
+	const char *paths = findings_setting(findings, "fastdrop.paths_needing_first");
+
+	if (*paths == '\0')
+		return pg_strdup("some statements, such as TRUNCATE, are left to the server");
+	return psprintf("ON COMMIT DELETE ROWS and these paths are left to the server: %s", paths);
 }
 
 static void
@@ -30,7 +47,7 @@ advise_on_setup(const Findings *findings, AdviceList *advice)
 		advise(advice, "install",
 			   "Install pg_fastdrop on the server. \"pg_fastdrop drop\" also works without it.");
 	if (!findings->loaded)
-		advise(advice, "preload",
+		advise(advice, "preload", "%s",
 			   findings->with_citus
 				   ? "Add pg_fastdrop to shared_preload_libraries, after citus, and restart the "
 					 "server."
@@ -48,28 +65,8 @@ advise_on_setup(const Findings *findings, AdviceList *advice)
 			   "Connect as a member of pg_monitor to see the paths, the counters and the queue.");
 }
 
-/* A worker may start only with the first deferred drop, so wait for one to fall back. */
-static bool
-worker_is_missing(const Findings *findings)
-{
-	for (int row = 0; row < PQntuples(findings->paths); row++)
-	{
-		const char *reason = named_field(findings->paths, row, "last_fallback_reason");
-
-		if (!named_field_is(findings->paths, row, "path", "deferred") ||
-			!named_field_is(findings->paths, row, "active", "t") || reason == NULL)
-			continue;
-
-		/* worker_pid does not show a primary's second worker, which frees the files. */
-		return strstr(reason, "reclaimer") != NULL ||
-			   (strstr(reason, "worker") != NULL &&
-				named_field(findings->status, 0, "worker_pid") == NULL);
-	}
-	return false;
-}
-
 static void
-advise_on_settings(const Findings *findings, AdviceList *advice)
+advise_on_settings(const Findings *findings, const char *needs_first, AdviceList *advice)
 {
 	if (findings->passive_reason != NULL)
 		advise(advice, "passive",
@@ -77,7 +74,8 @@ advise_on_settings(const Findings *findings, AdviceList *advice)
 	if (findings->listed_first == ANSWER_NO && !findings->with_citus)
 		advise(advice, "list_first",
 			   "Move pg_fastdrop to the front of shared_preload_libraries and restart. Until "
-			   "then " NEEDS_FIRST ".");
+			   "then, %s.",
+			   needs_first);
 	if (!findings->enabled)
 		advise(advice, "enable", "Set fastdrop.enabled to on.");
 	if (*findings_setting(findings, "fastdrop.disabled_paths") != '\0')
@@ -86,35 +84,37 @@ advise_on_settings(const Findings *findings, AdviceList *advice)
 	if (strcmp(findings_setting(findings, "fastdrop.verify"), "on") == 0)
 		advise(advice, "verify",
 			   "Set fastdrop.verify to off. It reads the whole buffer pool after every discard.");
-	if (worker_is_missing(findings))
+	if (*findings->paths_without_worker != '\0')
 		advise(advice, "no_worker",
-			   "fastdrop.defer_threshold is set but a background worker is missing, so files are "
-			   "freed at once. Check max_worker_processes and the server log.");
+			   "These paths are on but lack a background worker, so their drops wait as on any "
+			   "server: %s. Check max_worker_processes and the server log.",
+			   findings->paths_without_worker);
 }
 
-static void
-advise_on_release(const Findings *findings, AdviceList *advice)
-{
-	int checked = findings->checked_release;
-	char *text = psprintf(
-		"This server is newer than %d.%d, the last release whose source pg_fastdrop was checked "
-		"against. That switches nothing off, but look for a newer pg_fastdrop.",
-		checked / 10000, checked % 10000);
-
-	advise(advice, "unchecked_release", text);
-	pg_free(text);
-}
-
+/* Fills a list with advice.  "measurement" is NULL without --measure. */
 void
-advice_give(const Findings *findings, AdviceList *advice)
+advice_give(const Findings *findings, const Measurement *measurement, AdviceList *advice)
 {
-	advise_on_setup(findings, advice);
+	char *needs_first = describe_needs_first(findings);
+
+	if (!findings->loaded && measurement != NULL && gains_little(measurement))
+		advise(advice, "little_gain",
+			   "Small drops are no reason to install pg_fastdrop here: each would gain less than a "
+			   "millisecond. If one of its other features is, run \"status\" without --measure for "
+			   "the steps.");
+	else
+		advise_on_setup(findings, advice);
 	if (findings->loaded)
-		advise_on_settings(findings, advice);
+		advise_on_settings(findings, needs_first, advice);
 	if (findings->with_citus)
 		advise(advice, "citus",
-			   "Keep citus first in shared_preload_libraries. Beside it, " NEEDS_FIRST
-			   ", and so are the shards that a worker drops or truncates by two-phase commit.");
+			   "Keep citus first in shared_preload_libraries. Beside it, %s. So are the shards "
+			   "that a worker drops or truncates by two-phase commit.",
+			   needs_first);
 	if (findings->release_checked == ANSWER_NO)
-		advise_on_release(findings, advice);
+		advise(advice, "unchecked_release",
+			   "This server is newer than %d.%d, the last release whose source pg_fastdrop was "
+			   "checked against. That switches nothing off, but look for a newer pg_fastdrop.",
+			   findings->checked_release / 10000, findings->checked_release % 10000);
+	pg_free(needs_first);
 }

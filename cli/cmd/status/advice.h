@@ -5,7 +5,7 @@
 #ifndef ADVICE_H
 #define ADVICE_H
 
-#include "cmd/status/findings.h"
+#include "cmd/status/measure.h"
 
 typedef struct Advice
 {
@@ -20,6 +20,7 @@ typedef struct AdviceList
 	uint32 capacity;
 } AdviceList;
 
-extern void advice_give(const Findings *findings, AdviceList *advice);
+extern void advice_give(const Findings *findings, const Measurement *measurement,
+						AdviceList *advice);
 
 #endif /* ADVICE_H */

@@ -3,7 +3,7 @@
  *		Asks the server how the extension stands.
  *
  * We learn as much as we may.  The library may not be loaded, the extension may
- * not be created in this database, either may be of release 1.0, and the role
+ * not be created in this database, either may be of an older release, and the role
  * may lack pg_monitor; each of those is a finding, not an error.
  */
 #include "postgres_fe.h"
@@ -41,12 +41,17 @@ static const char status_sql[] =
 	" round(total_time::numeric, 3) AS total_ms, to_json(stats_reset) #>> '{}' AS stats_reset "    \
 	"FROM fastdrop.stats s"
 
+/* A row without a file number is a whole database, to which fastdrop.free_rate does not apply. */
 static const char queue_sql[] =
-	"SELECT count(*) AS relations, coalesce(sum(bytes), 0) AS bytes,"
-	" count(*) FILTER (WHERE in_progress) AS in_progress,"
-	" round(extract(epoch FROM clock_timestamp() - min(queued_at)), 3) AS oldest_seconds,"
-	" round(sum(bytes) / (SELECT nullif(setting::numeric, 0) * 1024 FROM pg_settings"
-	"  WHERE name = 'fastdrop.free_rate'), 3) AS seconds_to_free "
+	"SELECT count(relfilenode) AS relations,"
+	" coalesce(sum(bytes) FILTER (WHERE relfilenode IS NOT NULL), 0) AS bytes,"
+	" count(relfilenode) FILTER (WHERE in_progress) AS in_progress,"
+	" round(extract(epoch FROM clock_timestamp() - min(queued_at)"
+	"  FILTER (WHERE relfilenode IS NOT NULL)), 3) AS oldest_seconds,"
+	" round(sum(bytes) FILTER (WHERE relfilenode IS NOT NULL) / (SELECT nullif(setting::numeric, 0)"
+	"  * 1024 FROM pg_settings WHERE name = 'fastdrop.free_rate'), 3) AS seconds_to_free,"
+	" count(*) - count(relfilenode) AS databases,"
+	" coalesce(sum(bytes) FILTER (WHERE relfilenode IS NULL), 0) AS database_bytes "
 	"FROM fastdrop.pending";
 
 /* Returns NULL for a null value, and where there is no result. */
@@ -68,14 +73,23 @@ named_field_is(const PGresult *result, int row, const char *name, const char *va
 	return actual != NULL && strcmp(actual, value) == 0;
 }
 
-/* Returns an empty string for a setting that is not there. */
-const char *
-findings_setting(const Findings *findings, const char *name)
+/* Returns NULL for a setting that the library does not have. */
+static const char *
+find_setting(const Findings *findings, const char *name)
 {
 	for (int row = 0; row < PQntuples(findings->settings); row++)
 		if (named_field_is(findings->settings, row, "name", name))
 			return PQgetvalue(findings->settings, row, 1);
-	return "";
+	return NULL;
+}
+
+/* Returns an empty string for a setting that is not there. */
+const char *
+findings_setting(const Findings *findings, const char *name)
+{
+	const char *value = find_setting(findings, name);
+
+	return value != NULL ? value : "";
 }
 
 /*
@@ -154,9 +168,12 @@ lists_all(const char *list, const char *const *names)
 	return true;
 }
 
-/* Without the view we go by the paths that we know of.  "deferred" cannot work without "drop". */
+/*
+ * For a library before 1.2, which names only the paths that are off.  Without the view we go by
+ * the paths that those releases have.  "deferred" cannot work without "drop".
+ */
 static bool
-is_every_path_off(const Findings *findings)
+is_every_old_path_off(const Findings *findings)
 {
 	const char *off = findings_setting(findings, findings->old_library ? "fastdrop.disabled_paths"
 																	   : "fastdrop.inactive_paths");
@@ -172,16 +189,36 @@ is_every_path_off(const Findings *findings)
 		   (findings->old_library || lists_all(off, PARAMS("autovacuum", "empty")));
 }
 
+/*
+ * The same for the paths that lack a worker.  One may start only with the first deferred
+ * drop, so it is missing only if a drop has fallen back.
+ */
+static const char *
+old_paths_without_worker(const Findings *findings)
+{
+	for (int row = 0; row < PQntuples(findings->paths); row++)
+		if (named_field_is(findings->paths, row, "path", "deferred") &&
+			named_field_is(findings->paths, row, "active", "t") &&
+			!named_field_is(findings->paths, row, "fallbacks", "0") &&
+			named_field(findings->status, 0, "worker_pid") == NULL)
+			return "deferred";
+	return "";
+}
+
 static void
 draw_conclusions(Findings *findings)
 {
 	const char *passive = findings_setting(findings, "fastdrop.passive_reason");
+	const char *active = find_setting(findings, "fastdrop.active_paths");
+	const char *without_worker = find_setting(findings, "fastdrop.paths_without_worker");
 
 	findings->enabled = strcmp(findings_setting(findings, "fastdrop.enabled"), "on") == 0;
 	findings->passive_reason =
 		*passive != '\0' ? passive : named_field(findings->status, 0, "passive_reason");
 	findings->listed_first = is_listed_first(findings);
-	findings->every_path_off = is_every_path_off(findings);
+	findings->every_path_off = active != NULL ? *active == '\0' : is_every_old_path_off(findings);
+	findings->paths_without_worker =
+		without_worker != NULL ? without_worker : old_paths_without_worker(findings);
 	findings->working = findings->loaded && findings->enabled && findings->passive_reason == NULL &&
 						!findings->every_path_off;
 	if (findings->checked_release > 0)

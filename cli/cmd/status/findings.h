@@ -28,6 +28,7 @@ typedef struct Findings
 	bool enabled;
 	const char *passive_reason;
 	bool every_path_off;
+	const char *paths_without_worker; /* as a list; empty if none */
 	bool working;
 	Answer listed_first;
 	Answer release_checked;

@@ -12,6 +12,9 @@
 #include "util/clock.h"
 #include "util/session.h"
 
+/* Below this, the gain is lost in the rest of a drop's cost. */
+#define NOTICEABLE_SAVING_MS 1.0
+
 /* A temporary table would not do, since its pages are not in the shared pool. */
 typedef struct Probe
 {
@@ -108,8 +111,23 @@ measure_server(PGconn *conn, const Findings *findings, Measurement *measurement)
 	pg_free(probe.create_view);
 	pg_free(probe.truncate);
 
-	if (measurement->stock.taken)
-		measurement->pass_ms = Max(measurement->stock.rollback_ms - measurement->floor_ms, 0);
+	if (!measurement->stock.taken)
+		return;
+
+	/* The extension's own work is not free, so where we have timed it, that counts against it. */
+	measurement->pass_ms = Max(measurement->stock.rollback_ms - measurement->floor_ms, 0);
+	measurement->saving_ms = measurement->pass_ms;
+	if (measurement->ours.taken)
+		measurement->saving_ms =
+			Min(measurement->pass_ms,
+				Max(measurement->stock.rollback_ms - measurement->ours.rollback_ms, 0));
+}
+
+/* Was the saving on a small drop measured, and too small to be a reason for the extension? */
+bool
+gains_little(const Measurement *measurement)
+{
+	return measurement->stock.taken && measurement->saving_ms < NOTICEABLE_SAVING_MS;
 }
 
 /*

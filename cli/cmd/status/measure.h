@@ -24,8 +24,9 @@ typedef struct Measurement
 {
 	Timings stock; /* the server by itself */
 	Timings ours;
-	double floor_ms; /* the rollback of CREATE VIEW, which has no file and so no pass */
-	double pass_ms;	 /* known if the stock timings were taken */
+	double floor_ms;  /* the rollback of CREATE VIEW, which has no file and so no pass */
+	double pass_ms;	  /* known if the stock timings were taken */
+	double saving_ms; /* on a small drop; known likewise */
 } Measurement;
 
 typedef struct Saving
@@ -38,6 +39,7 @@ typedef struct Saving
 } Saving;
 
 extern void measure_server(PGconn *conn, const Findings *findings, Measurement *measurement);
+extern bool gains_little(const Measurement *measurement);
 extern bool estimate_saving(const Findings *findings, const Measurement *measurement,
 							Saving *saving);
 

@@ -101,9 +101,15 @@ json_measurement(Json *json, const Measurement *measurement)
 	json_timings(json, "with_extension", &measurement->ours);
 	json_decimal(json, "floor_ms", measurement->floor_ms);
 	if (measurement->stock.taken)
+	{
 		json_decimal(json, "pass_ms", measurement->pass_ms);
+		json_decimal(json, "saving_ms", measurement->saving_ms);
+	}
 	else
+	{
 		json_literal(json, "pass_ms", NULL);
+		json_literal(json, "saving_ms", NULL);
+	}
 }
 
 void

@@ -10,8 +10,29 @@
 #include "util/session.h"
 #include "util/text.h"
 
-/* Below this, the pass is lost in the rest of a drop's cost. */
-#define NOTICEABLE_PASS_MS 0.5
+/* What does not depend on the size of the buffer pool. */
+static const char other_features[] =
+	"  Whatever the pool's size, pg_fastdrop helps if you:\n"
+	"    - TRUNCATE many tables that are mostly empty, as test suites do;\n"
+	"    - see queries stall while VACUUM cuts off a table's empty tail;\n"
+	"    - wait for drops of large tables (fastdrop.defer_threshold);\n"
+	"    - wait for DROP DATABASE (fastdrop.defer_databases);\n"
+	"    - have many temporary tables with ON COMMIT DELETE ROWS, or large temp_buffers.\n"
+	"  The commands \"drop\" and \"space\" work without the extension.\n";
+
+/* Read-only settings that are put into words where they matter. */
+static const char *const hidden_settings[] = {
+	"fastdrop.passive_reason", "fastdrop.checked_release", "fastdrop.active_paths",
+	"fastdrop.paths_needing_first", "fastdrop.paths_without_worker"};
+
+static bool
+is_hidden(const char *setting)
+{
+	for (size_t i = 0; i < lengthof(hidden_settings); i++)
+		if (strcmp(setting, hidden_settings[i]) == 0)
+			return true;
+	return false;
+}
 
 static void
 print_library(const Findings *findings)
@@ -49,9 +70,7 @@ print_overview(const Findings *findings, const char *database)
 
 	for (int row = 0; row < PQntuples(findings->settings); row++)
 	{
-		/* These two are put into words where they matter. */
-		if (named_field_is(findings->settings, row, "name", "fastdrop.passive_reason") ||
-			named_field_is(findings->settings, row, "name", "fastdrop.checked_release"))
+		if (is_hidden(PQgetvalue(findings->settings, row, 0)))
 			continue;
 		printf("%-12s%s = '%s'\n", label, PQgetvalue(findings->settings, row, 0),
 			   PQgetvalue(findings->settings, row, 1));
@@ -65,9 +84,10 @@ print_queue(const Findings *findings)
 	const char *worker = named_field(findings->status, 0, "worker_pid");
 	const char *seconds = named_field(findings->queue, 0, "seconds_to_free");
 	int64 relations = field_int(findings->queue, 0, 0);
+	int64 databases = field_int(findings->queue, 0, PQfnumber(findings->queue, "databases"));
 
 	if (relations == 0)
-		printf("Queue:      empty");
+		printf("Queue:      %s", databases > 0 ? "no relations" : "empty");
 	else
 		printf("Queue:      " INT64_FORMAT " relation%s, %s still to be freed, the oldest for %s s",
 			   relations, PLURAL(relations), pretty_size(field_int(findings->queue, 0, 1)),
@@ -76,6 +96,11 @@ print_queue(const Findings *findings)
 		printf("; about %.0f s at fastdrop.free_rate", strtod(seconds, NULL));
 	printf("; %s%s\n", worker != NULL ? "worker is process " : "no worker",
 		   worker != NULL ? worker : "");
+	if (databases > 0)
+		printf("            " INT64_FORMAT " dropped database%s for a checkpoint, with %s\n",
+			   databases, databases == 1 ? " waits" : "s wait",
+			   pretty_size(
+				   field_int(findings->queue, 0, PQfnumber(findings->queue, "database_bytes"))));
 }
 
 static void
@@ -162,17 +187,14 @@ print_measurement(const Measurement *measurement)
 
 	if (!measurement->stock.taken)
 		puts("  To compare with the server by itself, use a role that may set fastdrop.enabled.");
-	else if (measurement->pass_ms < NOTICEABLE_PASS_MS)
-		printf(
-			"  The pass over the buffer pool takes only about %.2f ms, so expect little gain on\n"
-			"  small drops. Shorter VACUUM locks, TRUNCATE of empty tables, temporary tables and\n"
-			"  deferred drops can still help.\n",
-			measurement->pass_ms);
+	else if (gains_little(measurement))
+		printf("  Expect to save only about %.2f ms on a small drop, which nobody will notice.\n%s",
+			   measurement->saving_ms, other_features);
 	else
 		printf(
-			"  The pass over the buffer pool takes about %.1f ms. Expect pg_fastdrop to save\n"
-			"  that on each transaction that drops or truncates small tables: %.0f s in 10,000.\n",
-			measurement->pass_ms, measurement->pass_ms * 10);
+			"  The pass over the buffer pool takes about %.1f ms. Expect to save %.1f ms on each\n"
+			"  transaction that drops or truncates small tables: %.0f s in 10,000.\n",
+			measurement->pass_ms, measurement->saving_ms, measurement->saving_ms * 10);
 	putchar('\n');
 }
 
@@ -197,7 +219,9 @@ status_print_text(const StatusReport *report)
 	if (report->measurement != NULL)
 		print_measurement(report->measurement);
 
-	puts(report->advice->count > 0 ? "Advice:" : "Nothing needs changing.");
+	puts(report->advice->count > 0 ? "Advice:" : "No setting needs changing.");
 	for (uint32 i = 0; i < report->advice->count; i++)
 		printf("  - %s\n", report->advice->items[i].text);
+	puts("To see what takes up disk space that could be given back, run \"" PROGRAM_NAME
+		 " space\".");
 }

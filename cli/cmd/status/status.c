@@ -35,7 +35,7 @@ run_status(void)
 
 	if (estimate_saving(&findings, report.measurement, &saving))
 		report.saving = &saving;
-	advice_give(&findings, &advice);
+	advice_give(&findings, report.measurement, &advice);
 	(settings.json ? status_print_json : status_print_text)(&report);
 	return findings.working ? EXIT_DONE : EXIT_INCOMPLETE;
 }

@@ -5,6 +5,7 @@ use strict;
 use warnings;
 
 use FastDrop;
+use FastDrop::Probe qw(arm_probe disarm_probe);
 use FastDrop::Program;
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -101,7 +102,11 @@ is(path_stats($node, 'drop')->{relations}, 15, 'with the extension really off fo
 $json = status('--measure');
 ok($json->{saved}{measured} && $json->{saved}{pass_ms} == $json->{measure}{pass_ms},
 	'the estimate then uses what was measured');
-like(program(qw(status --measure))->{out}, qr/without pg_fastdrop: .*\bexpect\b/si, 'in words');
+cmp_ok($json->{measure}{saving_ms}, '<=', $json->{measure}{pass_ms}, 'no more is promised than the pass takes');
+like(
+	program(qw(status --measure))->{out},
+	qr/without pg_fastdrop: .*Expect to save (?:only about (?:0[.]|1[.]00).*helps if you|[1-9]).*pg_fastdrop space/s,
+	'in words, with the other features if the saving is small');
 refuses('needs the right to create a table', qw(status --measure -U app));
 sql($node, 'GRANT CREATE ON DATABASE postgres TO app');
 is(measured(qw(-U app)), 'with_extension', 'a role that can only create a schema');
@@ -122,16 +127,40 @@ for my $list ("$citus, pg_fastdrop", "pg_fastdrop, $citus")
 		'0 working citus, 0 working create_extension citus',
 		'beside Citus there is no advice to go first');
 }
+like(status()->{advice}[0]{text}, qr/left to the server: truncate,empty,database[.]/, 'the library says what that costs');
 restart_with("shared_preload_libraries = '$citus'");
 like(status()->{advice}[0]{text}, qr/after citus/, 'nor when the library is still to be added');
 is(measured(), 'without_extension', '--measure needs no library');
+$json = status('--measure');
+is( join(' ', grep { /preload|little_gain/ } map { $_->{code} } @{ $json->{advice} }),
+	$json->{measure}{saving_ms} < 1 ? 'little_gain' : 'preload',
+	'and advises loading it only for a saving of a millisecond');
 
-# One kilobyte a second leaves the files there for as long as we need.
 restart_with(q{
 	fastdrop_disguise.as = ''
 	shared_preload_libraries = 'pg_fastdrop'
 	fastdrop.defer_threshold = 0
+	fastdrop.defer_databases = on
+	max_worker_processes = 0});
+sql($node, 'CREATE TABLE t AS SELECT 1; DROP TABLE t; DROP DATABASE old');
+my ($advice) = grep { $_->{code} eq 'no_worker' } @{ status(qw(-U app bare))->{advice} };
+like($advice->{text}, qr/: deferred,database[.]/, 'the library itself names the paths that lack a worker');
+
+# One kilobyte a second leaves the files there for as long as we need.
+restart_with(q{
+	shared_preload_libraries = 'pg_fastdrop, fastdrop_test'
+	max_worker_processes = 8
 	fastdrop.free_rate = 1kB});
+sql($node, 'SELECT fastdrop.drain()');
+arm_probe($node, 'database-before-discard');
+sql($node, 'DROP DATABASE bare');
+$json = status();
+is(join(' ', @{ $json->{queue} }{qw(relations bytes databases)}, $json->{queue}{database_bytes} > 0),
+	'0 0 1 1', 'a database that waits is counted apart from relations');
+like(program('status')->{out}, qr/^ +1 dropped database waits.*^database +yes +1 /ms, 'in words, with its path');
+disarm_probe($node, 'database-before-discard');
+sql($node, 'SELECT fastdrop.drain()');
+
 my $standby = use_node(new_standby($node, 'standby'));
 sql($node, 'CREATE TABLE large AS SELECT generate_series(1, 300000); DROP TABLE large');
 $node->wait_for_catchup($standby);
