@@ -124,6 +124,25 @@ for my $extension (qw(pgstattuple pg_freespacemap))
 }
 is(finding(space(qw(-U monitor)), $odd)->{kind}, 'empty_tail', 'the map also shows a tail');
 is_deeply(kinds(space()), kinds($report), 'and changes nothing for who can read');
+
+# Only its name in the catalog tells us of a tool that rewrites tables.  From 19 none is needed.
+sub rewrites
+{
+	my ($tool) = @_;
+
+	sql($node, "UPDATE pg_extension SET extname = '$tool' WHERE extname !~ 'plpgsql|drop|map'");
+	my $seen = space(qw(-t w.hollow -t w.toasty));
+	return join ' / ', map { $_->{sql} // $_->{shell} } map { finding($seen, $_) } qw(w.hollow w.toasty);
+}
+my %online = (
+	pg_repack => 'pg_repack --no-kill-backend -t w.hollow -d postgres',
+	pg_squeeze => q{SELECT squeeze.squeeze_table('w', 'hollow');},
+	pgstattuple => 'VACUUM FULL w.hollow;');
+my $has_repack = sql($node, q{SELECT current_setting('server_version_num')::int >= 190000}) eq 't';
+is( rewrites($_),
+	$has_repack ? 'REPACK (CONCURRENTLY) w.hollow; / REPACK w.toasty;' : "$online{$_} / VACUUM FULL w.toasty;",
+	"beside $_, how a table with a key is rewritten, and one without")
+  for sort keys %online;
 sql($node, 'DROP EXTENSION pgstattuple, pg_freespacemap');
 
 my $session = hold(q{

@@ -28,7 +28,7 @@ sub await_solitude
 
 sql($node, qq{
 	CREATE ROLE app LOGIN;
-	CREATE DATABASE "other one"; CREATE DATABASE broken;
+	CREATE DATABASE "other one"; CREATE DATABASE broken; CREATE DATABASE waiting;
 	UPDATE pg_database SET datconnlimit = -2 WHERE datname = 'broken';
 	CREATE TABLE indexed AS $rows;
 	CREATE TABLE unwanted AS $rows; DELETE FROM unwanted;
@@ -54,7 +54,7 @@ release($session);
 await_solitude();
 run_sql($node, 'ALTER TABLE events DETACH PARTITION old_events FINALIZE');
 
-sql($node, 'CREATE SCHEMA fastdrop_trash_1; ALTER TABLE unwanted SET SCHEMA fastdrop_trash_1');
+is(program(qw(drop --yes --trash -t unwanted))->{exit}, 0, 'a table goes to the trash');
 
 # A session that has more temporary tables than there are locks cannot drop them as it ends.
 $session = hold(qq{CREATE TEMP TABLE forgotten AS $rows; COMMIT; BEGIN});
@@ -68,10 +68,15 @@ await_solitude();
 
 allow_slow_worker($node);
 sql($node, "SET fastdrop.defer_threshold = 0; CREATE TABLE deferred AS $rows; DROP TABLE deferred");
+my $oid = sql($node, q{SELECT oid FROM pg_database WHERE datname = 'waiting'});
+arm_probe($node, 'database-before-discard');
+sql($node, 'SET fastdrop.defer_databases = on; DROP DATABASE waiting');
+my $waiting = 'database ' . sql($node, "SELECT datname FROM pg_database WHERE oid = $oid");
 
 my $source = sql($node, q{SELECT pg_relation_filepath('indexed')});
 my @orphans = ($source =~ s/\d+$/999999/r, 'global/999998');
 copy("$data/$source", "$data/$_") or BAIL_OUT("could not copy $source: $!") for @orphans;
+utime time, time - 3600, map { "$data/$_" } @orphans;
 
 my $report = space('--all');
 is_deeply(
@@ -83,6 +88,7 @@ is_deeply(
 		$temporary => 'temporary_table',
 		'database broken' => 'invalid_database',
 		'deferred drops' => 'deferred_drop',
+		$waiting => 'deferred_drop',
 		'public.emptied' => 'dead_rows',
 		map { $_ => 'orphan_files' } @orphans
 	},
@@ -106,13 +112,24 @@ sub bytes_on_disk
 	return $bytes;
 }
 
+# Findings that share a command are given back together.
+my (%first, %bytes);
 for my $finding (@{ $report->{findings} })
 {
-	next if $finding->{kind} =~ /trash|orphan/;
+	my $kind = $finding->{kind};
+
+	$first{$kind} //= $finding;
+	$first{$kind} = $finding if $finding->{database};
+	$bytes{$kind} += $finding->{bytes};
+}
+for my $kind (sort { ($b eq 'deferred_drop') <=> ($a eq 'deferred_drop') || $a cmp $b } keys %first)
+{
 	my $before = bytes_on_disk();
 
-	obey($node, $finding);
-	is_near($finding->{bytes}, $before - bytes_on_disk(), 0.2, $finding->{sql} // $finding->{shell});
+	disarm_probe($node, 'database-before-discard') if $kind eq 'deferred_drop';
+	obey($node, $first{$kind});
+	is_near($bytes{$kind}, $before - bytes_on_disk(), 0.2, $first{$kind}{sql} // $first{$kind}{shell});
 }
+is_deeply(kinds(space('--all')), {}, 'then nothing is left');
 
 done_testing();
