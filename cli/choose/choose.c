@@ -104,11 +104,16 @@ PGconn *
 choose_tables(Choice *choice, Database *database, const ChoiceSettings *settings,
 			  const char *relkinds)
 {
+	SimpleStringList excluded_databases = database->settings->excluded_databases;
+	bool takes_tables = strstr(relkinds, TABLE_RELKINDS) != NULL;
 	PGconn *conn;
 
 	if (settings->list_file != NULL && !list_is_read)
 		list_read(&list, settings->list_file);
 	list_is_read = true;
+
+	if (settings->strict_names && simple_string_list_not_touched(&excluded_databases) != NULL)
+		pg_fatal("--strict-names forbids an --exclude-database that matches nothing");
 
 	conn = session_open(database);
 	if (!database->settings->dry_run)
@@ -129,7 +134,7 @@ choose_tables(Choice *choice, Database *database, const ChoiceSettings *settings
 		choose_old_partitions(conn, choice);
 	else
 		choose_by_patterns(conn, choice);
-	if (settings->choose == NULL && strstr(relkinds, TABLE_RELKINDS) != NULL)
+	if (settings->choose == NULL && takes_tables)
 		choose_leftovers(conn, choice);
 	vector_sort_unique(&choice->tables);
 
@@ -137,6 +142,9 @@ choose_tables(Choice *choice, Database *database, const ChoiceSettings *settings
 	apply_exclusions(conn, choice);
 	if (settings->owners.head != NULL)
 		apply_owners(conn, choice);
+	if (settings->limit > 0)
+		limit_old_partitions(choice);
+	warn_of_pending_detaches(conn, takes_tables ? &choice->tables : NULL);
 	if (!database->settings->all)
 		choose_finish(settings);
 	return conn;

@@ -10,10 +10,11 @@
 #include "libpq-fe.h"
 
 #include "choose/options.h"
+#include "util/patterns.h"
 #include "util/session.h"
 #include "util/vector.h"
 
-/* The vectors hold sorted OIDs. */
+/* The vectors hold OIDs, sorted unless it says otherwise. */
 typedef struct Choice
 {
 	const ChoiceSettings *settings;
@@ -23,6 +24,7 @@ typedef struct Choice
 	Vector tables;
 	Vector excluded; /* relations of any kind */
 	Vector schemas;
+	Vector by_age; /* not sorted: each table's old partitions, oldest first, and then InvalidOid */
 	SimpleStringList notes; /* for the preview */
 } Choice;
 
@@ -76,7 +78,5 @@ extern void choose_finish(const ChoiceSettings *settings);
 
 /* For a command that matches patterns against names of its own. */
 extern char *read_search_path(PGconn *conn);
-extern void translate_pattern(const PGconn *conn, const char *pattern, PQExpBuffer schema,
-							  PQExpBuffer name);
 
 #endif /* CHOOSE_H */

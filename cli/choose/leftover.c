@@ -25,6 +25,35 @@ query_of(const Choice *choice)
 	return choice->settings->query != NULL ? choice->settings->query : "";
 }
 
+/*
+ * Warns of each pending detach in the database, since queries no longer see those rows.
+ * "going" holds the sorted OIDs of tables that are about to be removed anyway, or is NULL.
+ */
+void
+warn_of_pending_detaches(PGconn *conn, const Vector *going)
+{
+	PGresult *result =
+		run_query(conn,
+				  "SELECT oid, parent_oid, name, parent, bound FROM" SQL_PENDING_DETACHES
+				  "pending ORDER BY oid",
+				  NULL);
+
+	for (int row = 0; row < PQntuples(result); row++)
+	{
+		const char *name = PQgetvalue(result, row, 2);
+		const char *parent = PQgetvalue(result, row, 3);
+
+		if (going != NULL && (sorted_vector_has(going, field_int(result, row, 0)) ||
+							  sorted_vector_has(going, field_int(result, row, 1))))
+			continue;
+		warn_user(
+			"the detach of %s is pending, so %s does not show its rows; to get them back: "
+			"ALTER TABLE %s DETACH PARTITION %s FINALIZE; ALTER TABLE %s ATTACH PARTITION %s %s",
+			name, parent, parent, name, parent, name, PQgetvalue(result, row, 4));
+	}
+	PQclear(result);
+}
+
 /* Adds the leftovers of this same --query, and warns of those that stay unchosen. */
 void
 choose_leftovers(PGconn *conn, Choice *choice)

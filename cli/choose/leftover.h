@@ -31,6 +31,13 @@
 	" WHERE objoid >= 16384 AND NOT c.relispartition AND c.relkind IN ('r', 'p', 'f')"             \
 	" AND NOT" SQL_SYSTEM_SCHEMA "AND mark[1] =" SQL_IDENTITY_DIGEST ") "
 
+/* A subquery for the partitions whose concurrent detach was begun and not finished. */
+#define SQL_PENDING_DETACHES                                                                          \
+	" (SELECT c.oid, inhparent AS parent_oid," SQL_RELATION_NAME "AS name,"                           \
+	" inhparent::regclass::text AS parent, pg_get_expr(relpartbound, 0) AS bound" SQL_CANDIDATES_FROM \
+	"JOIN pg_inherits ON inhrelid = c.oid WHERE inhdetachpending) "
+
+extern void warn_of_pending_detaches(PGconn *conn, const Vector *going);
 extern void choose_leftovers(PGconn *conn, Choice *choice);
 extern PGresult *leftover_mark(PGconn *conn, const Choice *choice, Oid partition, bool marked);
 

@@ -38,6 +38,9 @@ static const Option partition_table[] = {
 	{"older-than", "INTERVAL", set_text, FIELD(older_than),
 	 "  this long ago, such as \"30 days\", or"},
 	{"before", "VALUE", set_text, FIELD(before), "  this value of the partition key"},
+	{"limit", "NUM", set_count, FIELD(limit), "of those, only each table's oldest NUM",
+	 .minimum = 1},
+	{"keep", "NUM", set_count, FIELD(keep), "never a table's newest NUM partitions", .minimum = 1},
 	{0},
 };
 
@@ -55,6 +58,8 @@ require_one_way(const ChoiceSettings *settings)
 	if (points != partitions)
 		usage_error(partitions ? "--partitions-of needs either --older-than or --before"
 							   : "--older-than and --before need --partitions-of");
+	if (!partitions && (settings->limit > 0 || settings->keep > 0))
+		usage_error("--limit and --keep need --partitions-of");
 	if (ways == 0)
 		usage_error("no tables chosen: give --schema, --table, --query or --from-file");
 	if (ways > 1)

@@ -25,6 +25,8 @@ typedef struct ChoiceSettings
 	SimpleStringList partitions_of;
 	const char *older_than;
 	const char *before;
+	int limit; /* 0 for none */
+	int keep;
 	const char *relkinds; /* from --kind, as in pg_class; NULL without it */
 	bool drop_schema;
 

@@ -67,21 +67,29 @@ enum LevelColumn
 	"^FOR VALUES FROM [(](?:'[^']*'|[^')])*[)] TO [(]((?:'[^']*')+|[^',)]+)([)]|, MINVALUE)?"
 
 /*
- * The partitions of levels $3 that end by point $2.  A default partition does not
- * match the pattern.  The second column tells a leftover.
- * Takes the type, the collation, and the operator twice.
+ * The partitions of levels $3 that end by point $2, oldest first.  Each table of the
+ * topmost of those levels keeps its newest $5, with all below them, and any that tie
+ * with the last.  A default partition does not match the pattern, and MAXVALUE
+ * becomes null.  The second column tells a leftover.
+ * Takes the type and the collation twice, and then the operator twice.
  */
-#define OLD_PARTITIONS_FORMAT                                                                            \
-	SQL_TREE                                                                                             \
-	", bounded AS MATERIALIZED (SELECT oid, above, upper[2] IS NOT NULL AS ends_short,"                  \
-	"  CASE WHEN upper[1] ~ '^''' THEN replace(substr(upper[1], 2, length(upper[1]) - 2), '''''', '''')" \
-	"  ELSE upper[1] END AS upper FROM tree, regexp_match(bound, $4) upper"                              \
-	"  WHERE parent = ANY ($3::oid[]) AND upper[1] NOT IN ('MINVALUE', 'MAXVALUE')),"                    \
-	" aged AS (SELECT oid, above FROM (SELECT oid, above, ends_short, CAST(upper AS %s) %s AS upper,"    \
-	"  CAST($2::text AS %s) %s AS point FROM bounded) typed"                                             \
-	"  WHERE upper %s point OR (ends_short AND NOT point %s upper)) "                                    \
-	"SELECT oid, above = '{}' FROM aged"                                                                 \
-	" WHERE NOT above && ARRAY(SELECT oid FROM aged JOIN pg_partitioned_table ON partrelid = oid)"
+#define OLD_PARTITIONS_FORMAT                                                                             \
+	SQL_TREE                                                                                              \
+	", bounded AS MATERIALIZED (SELECT oid, parent, above, upper[2] IS NOT NULL AS ends_short,"           \
+	"  CASE WHEN upper[1] ~ '^''' THEN replace(substr(upper[1], 2, length(upper[1]) - 2), '''''', '''')"  \
+	"  ELSE nullif(upper[1], 'MAXVALUE') END AS upper FROM tree, regexp_match(bound, $4) upper"           \
+	"  WHERE parent = ANY ($3::oid[]) AND upper[1] <> 'MINVALUE'),"                                       \
+	" typed AS (SELECT oid, parent, above, ends_short, CAST(upper AS %s) %s AS upper,"                    \
+	"  CAST($2::text AS %s) %s AS point FROM bounded),"                                                   \
+	" kept AS (SELECT oid FROM (SELECT oid,"                                                              \
+	"  rank() OVER (PARTITION BY parent ORDER BY upper DESC NULLS FIRST, ends_short) AS place FROM typed" \
+	"  WHERE $5::int > 0 AND above <> '{}' AND NOT array_remove(above, parent) && $3::oid[]) ranked"      \
+	"  WHERE place <= $5::int),"                                                                          \
+	" aged AS (SELECT * FROM typed WHERE (upper %s point OR (ends_short AND NOT point %s upper))"         \
+	"  AND NOT (above || oid) && ARRAY(TABLE kept)) "                                                     \
+	"SELECT oid, above = '{}' FROM aged"                                                                  \
+	" WHERE NOT above && ARRAY(SELECT oid FROM aged JOIN pg_partitioned_table ON partrelid = oid)"        \
+	" ORDER BY upper, ends_short DESC, oid"
 
 /* Returns the row of a table in SQL_CANDIDATES, or no row.  The name is read as in SQL. */
 static PGresult *
@@ -250,8 +258,11 @@ choose_below(PGconn *conn, Choice *choice, const char *oid, const char *table)
 	const char *less = PQgetvalue(levels, key, LEVEL_LESS_THAN);
 	char *point = read_point(conn, choice->settings, type);
 	char *sql = psprintf(OLD_PARTITIONS_FORMAT, type, collate, type, collate, less, less);
-	char *note = psprintf("Choosing the partitions of %s that lie wholly before %s = %s.", table,
-						  PQgetvalue(levels, key, LEVEL_KEY), point);
+	char *keep = psprintf("%d", choice->settings->keep);
+	char *note = psprintf("Choosing the partitions of %s that lie wholly before %s = %s%s%s.",
+						  table, PQgetvalue(levels, key, LEVEL_KEY), point,
+						  choice->settings->keep > 0 ? ", and are not among its newest " : "",
+						  choice->settings->keep > 0 ? keep : "");
 	Vector parents = {0};
 	PGresult *old;
 	char *literal;
@@ -260,11 +271,16 @@ choose_below(PGconn *conn, Choice *choice, const char *oid, const char *table)
 		if (same_key(levels, row, key))
 			vector_push(&parents, field_int(levels, row, LEVEL_OID));
 	literal = vector_literal(&parents);
-	old = run_query(conn, sql, PARAMS(oid, point, literal, BOUND_PATTERN));
+	old = run_query(conn, sql, PARAMS(oid, point, literal, BOUND_PATTERN, keep));
 	for (int row = 0; row < PQntuples(old); row++)
-		if (!field_bool(old, row, 1) ||
-			leftover_rows_are_old(conn, levels, key, PQgetvalue(old, row, 0), point))
-			vector_push(&choice->tables, field_int(old, row, 0));
+	{
+		if (field_bool(old, row, 1) &&
+			!leftover_rows_are_old(conn, levels, key, PQgetvalue(old, row, 0), point))
+			continue;
+		vector_push(&choice->tables, field_int(old, row, 0));
+		vector_push(&choice->by_age, field_int(old, row, 0));
+	}
+	vector_push(&choice->by_age, InvalidOid);
 	simple_string_list_append(&choice->notes, note);
 
 	PQclear(old);
@@ -272,6 +288,7 @@ choose_below(PGconn *conn, Choice *choice, const char *oid, const char *table)
 	vector_free(&parents);
 	pg_free(literal);
 	pg_free(note);
+	pg_free(keep);
 	pg_free(sql);
 	pg_free(point);
 }
@@ -298,6 +315,35 @@ choose_old_partitions(PGconn *conn, Choice *choice)
 		}
 		PQclear(parent);
 	}
+}
+
+/* Applies --limit.  It comes last, so that a partition which is never chosen uses none of it. */
+void
+limit_old_partitions(Choice *choice)
+{
+	Vector oldest = {0};
+	int taken = 0;
+
+	for (uint32 i = 0; i < choice->by_age.count; i++)
+	{
+		Oid partition = choice->by_age.values[i];
+
+		if (!OidIsValid(partition))
+			taken = 0;
+		else if (sorted_vector_has(&choice->tables, partition) && taken++ < choice->settings->limit)
+			vector_push(&oldest, partition);
+	}
+	vector_sort_unique(&oldest);
+	if (oldest.count < choice->tables.count)
+	{
+		char *note = psprintf("--limit leaves %u of them for a later run.",
+							  choice->tables.count - oldest.count);
+
+		simple_string_list_append(&choice->notes, note);
+		pg_free(note);
+	}
+	vector_free(&choice->tables);
+	choice->tables = oldest;
 }
 
 /* With --all, a table need be in only one database. */

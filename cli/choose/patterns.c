@@ -8,9 +8,8 @@
  */
 #include "postgres_fe.h"
 
-#include "fe_utils/string_utils.h"
-
 #include "choose/ways.h"
+#include "util/patterns.h"
 #include "util/session.h"
 #include "util/text.h"
 #include "util/warnings.h"
@@ -78,29 +77,6 @@ collect_candidate(const PGresult *row, void *context)
 				 kind);
 	else if (kind[0] != '\0' && !simple_string_list_member(&search->other_kinds, kind))
 		simple_string_list_append(&search->other_kinds, kind);
-}
-
-/*
- * Turns a pattern into regular expressions, in buffers that it initializes.  "schema" is NULL
- * for the pattern of a schema, and stays empty if none is given.
- */
-void
-translate_pattern(const PGconn *conn, const char *pattern, PQExpBuffer schema, PQExpBuffer name)
-{
-	int quotes = 0;
-	int dots;
-
-	for (const char *c = pattern; *c != '\0'; c++)
-		quotes += *c == '"';
-	if (quotes % 2 != 0)
-		pg_fatal("pattern has an unterminated quote: %s", printable(pattern));
-
-	if (schema != NULL)
-		initPQExpBuffer(schema);
-	initPQExpBuffer(name);
-	patternToSQLRegex(PQclientEncoding(conn), NULL, schema, name, pattern, false, false, &dots);
-	if (dots > (schema != NULL ? 1 : 0))
-		pg_fatal("pattern has too many dotted names: %s", printable(pattern));
 }
 
 static void

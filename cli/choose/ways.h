@@ -17,6 +17,7 @@ extern void choose_by_query(PGconn *conn, Choice *choice);
 
 /* partitions.c */
 extern void choose_old_partitions(PGconn *conn, Choice *choice);
+extern void limit_old_partitions(Choice *choice);
 extern void check_parents_found(const ChoiceSettings *settings);
 
 #endif /* WAYS_H */

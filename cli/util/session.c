@@ -15,6 +15,7 @@
 #include "cli.h"
 #include "util/session.h"
 #include "util/signals.h"
+#include "util/text.h"
 #include "util/vector.h"
 
 #define OLDEST_SERVER 150000
@@ -67,6 +68,20 @@ is_same_database(PGconn *conn, Database *database)
 	return same;
 }
 
+/* Applies --role, if that is given, for the rest of the session. */
+static void
+assume_role(PGconn *conn, const char *role)
+{
+	PGresult *result;
+
+	if (role == NULL)
+		return;
+	result = try_query(conn, "SELECT set_config('role', $1, false)", PARAMS(role));
+	if (!result_ok(result))
+		pg_fatal("invalid value for --role: %s", printable(result_message(conn, result)));
+	PQclear(result);
+}
+
 static PGconn *
 open_session(Database *database, bool may_fail)
 {
@@ -91,6 +106,7 @@ open_session(Database *database, bool may_fail)
 	cancel_on_signal(conn);
 	choose_encoding(conn);
 	run_command(conn, settings_sql);
+	assume_role(conn, database->settings->role);
 	if (is_same_database(conn, database))
 		return conn;
 	if (!may_fail)
@@ -113,18 +129,14 @@ session_open_if_possible(Database *database)
 	return open_session(database, true);
 }
 
-/*
- * Opens a plain connection to the server that "conn" reached, or returns NULL.
- * It neither prompts nor exits, so a job may call it.  Close it with PQfinish().
- */
-PGconn *
-session_open_beside(PGconn *conn)
+/* Connects as "conn" did, to "dbname" unless that is NULL.  The result may be NULL, or bad. */
+static PGconn *
+connect_beside(PGconn *conn, const char *dbname)
 {
 	PQconninfoOption *settings = PQconninfo(conn);
 	const char **keys;
 	const char **values;
 	PGconn *second;
-	PGresult *error;
 	int count = 0;
 
 	if (settings == NULL)
@@ -143,13 +155,50 @@ session_open_beside(PGconn *conn)
 			values[i] = PQhostaddr(conn);
 		else if (strcmp(keys[i], "port") == 0)
 			values[i] = PQport(conn);
+		else if (strcmp(keys[i], "dbname") == 0 && dbname != NULL)
+			values[i] = dbname;
 	}
 	second = PQconnectdbParams(keys, values, false);
 	PQconninfoFree(settings);
 	pg_free(keys);
 	pg_free(values);
+	return second;
+}
 
-	error = try_command(second, ALWAYS_SECURE_SEARCH_PATH_SQL);
+/*
+ * Returns why the user of "conn" may not enter another database of its server, or
+ * NULL.  Any other failure to connect, such as a full server, gives NULL too.
+ */
+const char *
+session_why_barred(PGconn *conn, const char *dbname)
+{
+	PGconn *second = connect_beside(conn, dbname);
+	const char *why = NULL;
+
+	if (PQstatus(second) != CONNECTION_OK)
+	{
+		/* libpq gives the SQLSTATE of a refused connection only in a verbose message. */
+		PQsetErrorVerbosity(second, PQERRORS_SQLSTATE);
+		PQreset(second);
+		if (strstr(PQerrorMessage(second), ":  " SQLSTATE_NO_PRIVILEGE "\n") != NULL)
+			why = "you have no CONNECT privilege on it";
+		else if (strstr(PQerrorMessage(second), ":  " SQLSTATE_NOT_AUTHORIZED "\n") != NULL)
+			why = "the server's pg_hba.conf does not let you in";
+	}
+	PQfinish(second);
+	return why;
+}
+
+/*
+ * Opens a plain connection to the server that "conn" reached, or returns NULL.
+ * It neither prompts nor exits, so a job may call it.  Close it with PQfinish().
+ * It does without --role, since only the user who logged in may signal our sessions.
+ */
+PGconn *
+session_open_beside(PGconn *conn)
+{
+	PGconn *second = connect_beside(conn, NULL);
+	PGresult *error = try_command(second, ALWAYS_SECURE_SEARCH_PATH_SQL);
 	if (error == NULL)
 		error = try_command(second, settings_sql);
 	if (error == NULL)

@@ -14,6 +14,7 @@
 #define SQLSTATE_DEPENDENT_OBJECTS "2BP01"
 #define SQLSTATE_FOREIGN_KEY "23503"
 #define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
+#define SQLSTATE_NOT_AUTHORIZED "28000"
 #define SQLSTATE_NOT_PRELOADED "55000"
 #define SQLSTATE_NO_PRIVILEGE "42501"
 #define SQLSTATE_OUT_OF_MEMORY "53200"
@@ -57,6 +58,7 @@ typedef struct Database
 extern PGconn *session_open(Database *database);
 extern PGconn *session_open_if_possible(Database *database);
 extern PGconn *session_open_beside(PGconn *conn);
+extern const char *session_why_barred(PGconn *conn, const char *dbname);
 extern void session_close(PGconn *conn);
 extern void session_limit_lock_waits(PGconn *conn, int timeout_ms);
 extern void session_require_writable(PGconn *conn);

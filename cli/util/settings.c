@@ -44,6 +44,8 @@ check_all(const void *argument)
 			"--all cannot be used with a database; give --maintenance-db to say where to connect first");
 	if (!settings->all && settings->maintenance_db != NULL)
 		usage_error("--maintenance-db needs --all");
+	if (!settings->all && settings->excluded_databases.head != NULL)
+		usage_error("--exclude-database needs --all");
 }
 
 static void
@@ -68,6 +70,7 @@ static const Option connection_table[] = {
 	 "never prompt for password", .letter = 'w'},
 	{"password", NULL, set_prompt, FIELD(connection.prompt_password), "force password prompt",
 	 .letter = 'W'},
+	{"role", "ROLENAME", set_text, FIELD(role), "do SET ROLE after connecting"},
 	{0},
 };
 
@@ -81,7 +84,8 @@ static const Option general_table[] = {
 const OptionGroup general_options = {"General options", general_table};
 
 static const Option all_table[] = {
-	{"all", NULL, set_flag, FIELD(all), "in every database"},
+	{"all", NULL, set_flag, FIELD(all), "in every database that you may enter"},
+	{"exclude-database", "PATTERN", set_list, FIELD(excluded_databases), "but not in these"},
 	{"maintenance-db", "DBNAME", set_text, FIELD(maintenance_db),
 	 "where --all looks up the databases"},
 	{0},

@@ -12,7 +12,9 @@
 typedef struct Settings
 {
 	ConnParams connection;
+	const char *role;
 	bool all;
+	SimpleStringList excluded_databases; /* patterns; databases_list() marks those that match */
 	const char *maintenance_db;
 
 	bool dry_run;
@@ -34,7 +36,7 @@ typedef struct Settings
 /* Each fills a Settings.  Every command takes the first two without asking. */
 extern const OptionGroup connection_options;
 extern const OptionGroup general_options;	/* --json */
-extern const OptionGroup all_options;		/* --all, --maintenance-db */
+extern const OptionGroup all_options;		/* --all, --exclude-database, --maintenance-db */
 extern const OptionGroup work_options;		/* --dry-run, --jobs, --lock-timeout */
 extern const OptionGroup verbosity_options; /* --quiet, --verbose */
 
