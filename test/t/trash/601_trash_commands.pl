@@ -1,0 +1,212 @@
+# drop --trash, trash, restore and purge, case by case.
+
+use strict;
+use warnings;
+
+use FastDrop;
+use FastDrop::Program;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = use_node(new_node('commands', stock => 1, conf => 'autovacuum = off'));
+
+sub trash { my @arguments = @_; return drop_tables('--trash', @arguments) }
+sub restore { my @arguments = @_; return program(qw(restore --yes --json), @arguments) }
+sub purge { my @arguments = @_; return program(qw(purge --yes --json), @arguments) }
+sub listed { return join ' ', sort map { $_->{name} } @{ program(qw(trash --json))->{json}{objects} } }
+sub bins { return sql($node, q{SELECT count(*) FROM pg_namespace WHERE nspname ~ '^fastdrop_trash'}) }
+
+# start_over(SQL) leaves an empty trash, and what SQL makes in schema s.
+sub start_over
+{
+	my ($script) = @_;
+
+	return sql($node, q{
+		SET client_min_messages = error;
+		SELECT format('DROP SCHEMA %I CASCADE', nspname) FROM pg_namespace WHERE nspname ~ '^(fastdrop_trash|.$)' \gexec
+		CREATE SCHEMA s; SET search_path = s;} . $script);
+}
+
+subtest 'one name, trashed twice' => sub {
+	my $make = q{CREATE TABLE s.t (id serial PRIMARY KEY, v text); CREATE STATISTICS s.st ON id, v FROM s.t;};
+	start_over("CREATE SCHEMA o; $make INSERT INTO t (v) VALUES ('first')");
+	my $file = sql($node, q{SELECT pg_relation_filenode('s.t')});
+	my $first = trash(qw(-t s.t))->{json}{run};
+	sql($node, "$make INSERT INTO s.t (v) VALUES ('second')");
+	like(program(qw(drop --trash --yes -n s))->{out},
+		qr/^Trashed 1 table .*\nTo undo this: pg_fastdrop restore --run \d/, 'says how to undo it');
+
+	my $object = program(qw(trash --json --run), $first)->{json}{objects}[0];
+	is_deeply([ @{$object}{qw(name type bytes by run)} ],
+		[ 's.t', 'table', 32768, sql($node, 'SELECT session_user'), $first ], 'the list');
+	like(program('trash')->{out}, qr/ s[.]t +[|] table [|] +32 kB [|] 20.*Z [|] .* $first\n.*^2 objects [(]64 kB[)]/ms, 'as text');
+	is_deeply(outcomes(drop_tables(qw(-t *.t))), {}, 'patterns pass over the trash');
+	is_deeply(outcomes(drop_tables('--query', q{SELECT oid FROM pg_class WHERE relname = 't'})), {}, 'and so do queries');
+	refuses(qr/is in the trash/, qw(drop --yes -t), $object->{location});
+
+	like(program(qw(restore --dry-run -t s.t))->{out}, qr/Older copies.*Would restore 1 table/s, 'a dry run');
+	is(on_terminal(sub { 'n' }, qw(restore --last))->{exit}, 1, 'it asks');
+	my $log = PostgreSQL::Test::Utils::tempdir() . '/log';
+	is(on_terminal(sub { 'y' }, qw(restore -t s.t --log), $log)->{exit}, 0, 'and takes yes');
+	like(slurp_file($log), qr/"name": "s[.]t".*"status": "restored"/, 'the log');
+	my $taken = restore('--last');
+	is_deeply([ $taken->{exit}, outcomes($taken) ], [ 2, { 's.t' => 'taken' } ], 'nothing is replaced');
+	is_deeply(outcomes(restore(qw(--last --into nowhere))), { 's.t' => 'no_schema' }, 'a missing schema');
+	is(restore(qw(--into o --run), $first)->{exit}, 0, '--into');
+	is(sql($node, q{SELECT a.v, b.v, pg_relation_filenode('o.t') FROM o.t a, s.t b}), "first|second|$file",
+		'both copies are back, and no row was copied');
+	is(bins(), 0, 'and the trash is gone');
+	like(on_terminal(sub { 'n' }, qw(drop -t s.t))->{err}, qr/cannot be undone.*--trash/, 'a plain drop mentions --trash');
+};
+
+subtest 'what could not come back stays' => sub {
+	start_over(q{
+		CREATE TABLE typed (a int); CREATE FUNCTION f(typed) RETURNS int RETURN 1;
+		CREATE TABLE counted (a serial); CREATE TABLE counting (a int DEFAULT nextval('counted_a_seq'));
+		CREATE TABLE parent (a int); CREATE TABLE child () INHERITS (parent); CREATE INDEX i ON parent (a);
+		CREATE TABLE seen (a int); CREATE VIEW v AS TABLE seen; CREATE TABLE late (a int);
+		CREATE PUBLICATION everything FOR ALL TABLES});
+	is_deeply(outcomes(trash(qw(-t s.seen))), { 's.seen' => 'dependent' }, 'a view is an obstacle');
+	my $run = trash('--cascade', '--kind', 'table,index', map { ('-t', "s.$_") } qw(typed counted child i seen));
+	is_deeply(outcomes($run),
+		{ 's.seen' => 'trashed', 's.v' => 'trashed', map { ("s.$_" => 'irreversible') } qw(typed counted child i) },
+		'--cascade takes only views along');
+	like($run->{err}, qr/publication everything is FOR ALL TABLES/, 'a warning');
+	is_deeply(outcomes(drop_after('CREATE VIEW s.w AS TABLE s.late; DROP PUBLICATION everything', qw(--trash -t s.late))),
+		{ 's.late' => 'changed' }, 'a dependent that came after the preview');
+	refuses(qr/--drop-schema/, qw(drop --trash --yes -n s --drop-schema));
+	is_deeply(outcomes(restore(qw(-t s.seen))), { 's.seen' => 'restored', 's.v' => 'restored' }, 'the view returns with its table');
+
+	sql($node, 'CREATE TABLE s._late (); DROP VIEW s.w');
+	trash(qw(-t s._late -t s.late));
+	sql($node, 'CREATE TABLE s."late" ()');
+	is(restore(qw(-t s._late))->{exit}, 0, 'an array type gives way');
+};
+
+subtest 'foreign keys' => sub {
+	start_over(q{
+		CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY REFERENCES a ON DELETE CASCADE);
+		CREATE TABLE c (id int REFERENCES b); CREATE SCHEMA o;
+		INSERT INTO a VALUES (1), (2); INSERT INTO b VALUES (1), (2)});
+	my $keys = q{SELECT string_agg(conrelid::regclass || ' ' || pg_get_constraintdef(oid), '; ' ORDER BY conname)
+		FROM pg_constraint WHERE contype = 'f'};
+	trash(qw(-t s.c));
+	trash(qw(-t s.b));
+	sql($node, 'DELETE FROM s.a WHERE id = 2');
+
+	is_deeply(outcomes(restore(qw(-t s.c -T b))), { 's.c' => 'held' }, 'an exclusion holds what needs it');
+	my $writer = hold('INSERT INTO s.a VALUES (3)');
+	is_deeply(outcomes(restore(qw(-t s.c --into o --retry-time 0))), { 's.b' => 'unfinished', 's.c' => 'restored' },
+		'a table comes with what it refers to, and a busy key waits');
+	release($writer);
+	like(program('trash')->{out}, qr/s[.]b +[|] unfinished restore/, 'the list says so');
+	my $run = restore('--last');
+	is_deeply([ $run->{exit}, outcomes($run) ], [ 2, { 's.b' => 'not_valid' } ], 'a key that no longer holds');
+	is(sql($node, "SELECT count(*) FROM o.b; $keys"),
+		"2\no.b FOREIGN KEY (id) REFERENCES s.a(id) ON DELETE CASCADE NOT VALID; o.c FOREIGN KEY (id) REFERENCES o.b(id)",
+		'the rows are back, and the keys follow --into');
+	is(bins(), 0, 'nothing is left to do');
+};
+
+subtest 'partitions' => sub {
+	start_over(q{
+		CREATE TABLE r (id int PRIMARY KEY); INSERT INTO r VALUES (1);
+		CREATE TABLE p (k int, r int REFERENCES r) PARTITION BY RANGE (k);
+		CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (0) TO (10); COMMENT ON TABLE p1 IS 'old';
+		CREATE TABLE p2 PARTITION OF p FOR VALUES FROM (10) TO (20);
+		INSERT INTO p SELECT i % 20, 1 FROM generate_series(1, 40) i});
+	my $state = q{SELECT relispartition, obj_description(oid), (SELECT string_agg(conname, ' ') FROM pg_constraint
+		WHERE conrelid = c.oid) FROM pg_class c WHERE oid = 's.p1'::regclass};
+	my @old = qw(--partitions-of s.p --before 10);
+
+	my $reader = hold('TABLE s.p2; TABLE s.p');
+	my $killed = start_program(qw(drop --trash --yes --retry-time 3min), @old);
+	wait_for_lock('virtualxid');
+	kill_program($killed);
+	sql($node, q{SELECT pg_terminate_backend(pid, 180000) FROM pg_stat_activity WHERE application_name = 'pg_fastdrop'});
+	release($reader);
+	is_deeply(outcomes(trash(@old)), { 's.p1' => 'trashed' }, 'a run that was killed in a concurrent detach is finished');
+	my $writer = hold('INSERT INTO s.p VALUES (15, NULL)');
+	is(restore('--last')->{exit}, 0, 'an attach passes a writer of the parent');
+	release($writer);
+	is(sql($node, $state), 't|old|p_r_fkey', 'the mark and the CHECK of the detach are gone');
+
+	sql($node, q{
+		CREATE TABLE s.rest PARTITION OF s.p DEFAULT;
+		INSERT INTO s.p SELECT i % 2 * 100, NULL FROM generate_series(1, 70000) i;
+		ALTER DATABASE postgres SET log_min_messages = debug1});
+	trash(@old);
+	my $offset = log_size($node);
+	is(restore('--last')->{exit}, 0, 'large tables');
+	like(slurp_file($node->logfile, $offset), qr/table "p1" is implied by existing.*default partition "rest" is implied by/s,
+		'are not read under the locks of the attach');
+	is(sql($node, q{ALTER DATABASE postgres RESET ALL; SELECT count(*) FROM pg_constraint WHERE conname ~ 'fastdrop'}), 0,
+		'and no constraint of ours is left');
+
+	trash(@old);
+	sql($node, 'INSERT INTO s.p VALUES (5, 1)');
+	is_deeply(outcomes(restore('--last')), { 's.p1' => 'unfinished' }, 'a row in the default partition is in the way');
+	sql($node, 'INSERT INTO s.p VALUES (6, 1); DELETE FROM s.rest WHERE k < 10');
+	is(restore('--last')->{exit} . sql($node, $state), '0t|old|p_r_fkey', 'until it is gone');
+
+	trash(qw(-t s.p));
+	is_deeply([ sort keys %{ outcomes(restore(qw(-t s.p2))) } ], [qw(s.p s.p1 s.p2 s.rest)], 'a family comes back whole');
+};
+
+subtest 'purge' => sub {
+	start_over(q{
+		CREATE TABLE a (); CREATE TABLE b (); CREATE VIEW v AS TABLE b; CREATE TABLE c (); CREATE TABLE d (k int);
+		CREATE TABLE e (k int) PARTITION BY LIST (k); CREATE TABLE live (k int) PARTITION BY LIST (k)});
+	trash(qw(--kind view -t s.v));
+	my $bin = sub { program(qw(trash --json -t), $_[0])->{json}{objects}[0]{location} =~ s/[.].*//r };
+	is(trash(qw(-n s -T live))->{exit}, 0, 'a view in the trash is no obstacle');
+	my $schema = $bin->('s.a');
+
+	refuses(qr/nothing chosen/, qw(purge --yes));
+	refuses(qr/needs a unit/, qw(purge --yes --older-than 7));
+	refuses(qr/--max-tables/, qw(purge --yes -n s --max-tables 1));
+	refuses(qr/matches nothing in the trash/, qw(purge --yes -t s.live --strict-names));
+	is_deeply(outcomes(purge('--older-than', '7 days')), {}, 'nothing is that old');
+	like(program(qw(purge --dry-run -t s.b))->{out}, qr/Would drop 1 table and 1 other/, 'a view goes with its table');
+	my $run = on_terminal(sub { restore(qw(-t s.a)); 'y' }, qw(purge --json -t s.a -t s.b));
+	is(listed() . ', ' . relations('s'), 's.c s.d s.e, a live', 'what another run has restored stays');
+
+	sql($node, qq{
+		CREATE TABLE $schema.stray (); CREATE VIEW s.w AS TABLE $schema.c;
+		ALTER TABLE s.live ATTACH PARTITION $schema.d FOR VALUES IN (1);
+		CREATE TABLE s.e1 PARTITION OF $schema.e DEFAULT});
+	is_deeply(outcomes(purge('--older-than', '0 s')),
+		{ "$schema.c" => 'dependent', "$schema.d" => 'required', "$schema.e" => 'held', 's.e1' => 'excluded' },
+		'nothing outside the trash is touched');
+	sql($node, "DROP VIEW s.w; DROP TABLE s.e1; ALTER TABLE s.live DETACH PARTITION $schema.d");
+	is(purge('--older-than', '0 s')->{exit} . relations($schema), '0stray', 'nor what we did not put there');
+	sql($node, "DROP TABLE $schema.stray");
+	is(purge('--older-than', '0 s')->{exit} . bins(), '00', 'an empty bin goes');
+};
+
+subtest 'two runs overlap' => sub {
+	start_over('CREATE TABLE r (id int PRIMARY KEY)');
+	make_tables('s', 30, '(id int REFERENCES s.r)');
+	for my $command ([qw(drop --trash -t s.t*)], [qw(restore -n s)])
+	{
+		my @runs = map { start_program(@{$command}, qw(--yes --json --batch-size 3 --retry-time 3min)) } 1, 2;
+
+		finish_program($_) for @runs;
+		is_deeply([ (map { $_->{exit} } @runs), scalar grep { /^(?:trashed|restored)$/ } map { values %{ outcomes($_) } } @runs ],
+			[ 0, 0, 30 ], "$command->[0]: each table is moved once") or diag map { $_->{out} . $_->{err} } @runs;
+	}
+	is(sql($node, q{SELECT count(*) FROM pg_constraint WHERE contype = 'f' AND convalidated}) . ' ' . bins(), '30 0', 'all is back');
+};
+
+subtest '--all' => sub {
+	start_over('CREATE TABLE t (); CREATE TABLE u (); CREATE DATABASE other');
+	sql($node, 'CREATE SCHEMA s; CREATE TABLE s.t ()', 'other');
+	trash(qw(--all -t s.t));
+	trash(qw(-t s.u));
+	is(join(' ', map { "$_->{database}:$_->{name}" } @{ program(qw(trash --all --json))->{json}{objects} }),
+		'other:s.t postgres:s.t postgres:s.u', 'the list');
+	is_deeply(outcomes(restore(qw(--all --last))), { 's.u' => 'restored' }, 'the latest run is the latest anywhere');
+	is(purge(qw(--all -t s.t --strict-names))->{json}{counts}{dropped}, 2, 'purge');
+};
+
+done_testing();
