@@ -9,6 +9,7 @@
 
 #include "fe_utils/string_utils.h"
 
+#include "choose/age.h"
 #include "choose/choose.h"
 #include "trash/select.h"
 #include "util/text.h"
@@ -140,26 +141,6 @@ apply_patterns(Trash *trash, PGconn *conn, const ChoiceSettings *patterns)
 	pg_free(path);
 }
 
-/* Returns --older-than in seconds.  A bare number would be seconds, which nobody means. */
-static double
-read_age(PGconn *conn, const char *interval)
-{
-	PGresult *result;
-	double age;
-
-	if (interval[strspn(interval, " +-.0123456789")] == '\0')
-		pg_fatal("--older-than needs a unit, as in \"7 days\"");
-	result = try_query(conn, "SELECT extract(epoch FROM now() - (now() - $1::interval))",
-					   PARAMS(interval));
-	if (!result_ok(result))
-		pg_fatal("invalid value for --older-than: %s", printable(result_message(conn, result)));
-	age = strtod(PQgetvalue(result, 0, 0), NULL);
-	if (age < 0)
-		pg_fatal("--older-than must not be negative");
-	PQclear(result);
-	return age;
-}
-
 /* Our latest run, or "".  A damaged bin counts, or --last would quietly mean an earlier run. */
 const char *
 trash_last_run(const Trash *trash)
@@ -188,7 +169,7 @@ bool
 trash_select(Trash *trash, PGconn *conn, const Selection *selection)
 {
 	const char *run = selection->last ? trash_last_run(trash) : selection->run;
-	double age = selection->older_than != NULL ? read_age(conn, selection->older_than) : 0;
+	double age = selection->older_than != NULL ? require_age(conn, selection->older_than) : 0;
 	uint32 passed_over = 0;
 	bool sound = true;
 
