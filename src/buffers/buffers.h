@@ -70,6 +70,7 @@ extern bool discard_abandoned(void);
 
 /* For replay, where the server does the discarding. */
 extern const char *discard_check_sizes(const DiscardBatch *batch);
+extern void discard_schedule_sweep(const DiscardBatch *batch);
 extern int64 discard_count_cached(const DiscardBatch *batch);
 extern void discard_verify_done(DiscardBatch *batch, Tally *tally);
 

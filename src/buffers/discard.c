@@ -5,7 +5,8 @@
  * The invariant is that no buffer keeps the tag of a doomed block, even with no
  * page in it: the server would hand it, with its old flags, to the next file of
  * that number.  A pass finds every such tag.  Lookups find those below the end
- * of a file, so they are used only if there is none just past it.
+ * of a file, so they are used only if there is none just past it; sweep.c sees
+ * to any that lie further out.
  *
  * The work comes in two halves.  discard_prepare() may allocate and changes
  * nothing.  discard_run() is fit for a critical section.  Neither raises an
@@ -167,6 +168,8 @@ discard_run(DiscardBatch *batch, Tally *tally)
 	if (fastdrop_verify && pages_are_left(batch))
 		return REASON_LEFT_BEHIND;
 
+	if (batch->by_lookup && !batch->local)
+		discard_schedule_sweep(batch);
 	if (batch->by_lookup)
 		tally->counts.by_lookup++;
 	else

@@ -82,9 +82,6 @@ extern Invalidation shared_try_invalidate(BufferDesc *desc, BufferTag *tag, Buff
 extern void shared_wait_for_io(BufferDesc *desc);
 extern const char *shared_discard(DiscardBatch *batch);
 
-/* sweep.c */
-extern void sweep_schedule(const DiscardBatch *batch);
-
 /* local.c */
 extern PastEnd local_look_past_end(const PageRanges *rel, ForkNumber fork);
 extern const char *local_discard(DiscardBatch *batch);

@@ -65,10 +65,12 @@ rest_left(Oid next)
 	return used < schedule->rest ? schedule->rest - used : 0;
 }
 
-/* See to it that a sweep comes before the number of any relation in the batch is used again. */
+/* For a batch that is discarded by lookups: have a sweep come before its numbers are reused. */
 void
-sweep_schedule(const DiscardBatch *batch)
+discard_schedule_sweep(const DiscardBatch *batch)
 {
+	Assert(!batch->local);
+
 	for (int i = 0; i < batch->nrels; i++)
 	{
 		uint32 ahead;

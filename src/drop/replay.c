@@ -109,6 +109,7 @@ prepare_lookups(const DiscardBatch *batch, Tally *tally)
 	if (batch->sized && discard_block_count(batch) < SERVER_LOOKUP_LIMIT)
 	{
 		tell_server_sizes(batch);
+		discard_schedule_sweep(batch);
 		tally->counts.buffers = discard_count_cached(batch);
 		tally->counts.by_lookup++;
 	}

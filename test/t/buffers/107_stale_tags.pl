@@ -83,5 +83,9 @@ like(run_sql($node, q{COPY t FROM PROGRAM 'seq 100000'}), qr/No space left/, 'a 
 unlink "$disk/filler" or die "could not remove the filler: $!\n";
 rows_survive_reuse('a failed extension');
 
+# No probe reaches this far, so the tag has to be swept when the number comes round.
+sql($node, 'CREATE UNLOGGED TABLE t (n int) TABLESPACE small;' . leave_tag('main', 200));
+rows_survive_reuse('a failed read');
+
 stop_and_check_log($node, qr/could not extend file/);
 done_testing();
