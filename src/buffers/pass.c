@@ -23,7 +23,7 @@
 #define FILTER_BITS_PER_RELATION 64
 #define MAX_FILTER_BITS (1U << 26)
 
-/* Build the filter and the hash table.  Returns false if memory is short. */
+/* Build a batch's filter and hash table of relations.  Returns false if memory is short. */
 bool
 pass_prepare(DiscardBatch *batch)
 {
@@ -91,6 +91,8 @@ pass_run(DiscardBatch *batch, Pool pool, DescriptorVisitor visit)
 {
 	const uint64 *filter = batch->filter;
 	uint32 mask = batch->filter_mask;
+
+	Assert(batch->filter != NULL);
 
 	for (int index = 0; index < pool.size; index++)
 	{

@@ -52,12 +52,14 @@ typedef struct Backlog
 
 static Backlog *backlog = NULL;
 
+/* Reserve the shared memory of the backlog. */
 void
 backlog_shmem_request(void)
 {
 	RequestAddinShmemSpace(sizeof(Backlog));
 }
 
+/* Find or set up the shared memory of the backlog, under AddinShmemInitLock. */
 void
 backlog_shmem_init(void)
 {
@@ -87,7 +89,10 @@ can_be_dropped(Oid tablespace)
 	return tablespace != DEFAULTTABLESPACE_OID && tablespace != GLOBALTABLESPACE_OID;
 }
 
-/* Returns false if the relation's tablespace may be about to go, and so must stay empty. */
+/*
+ * Announce that a relation's files are being set aside, until backlog_end_adding().
+ * Returns false if its tablespace may be about to go, and so must stay empty.
+ */
 bool
 backlog_begin_adding(const Dropped *dropped)
 {
@@ -123,6 +128,7 @@ backlog_path(char *path, const Dropped *dropped, ForkNumber fork, BlockNumber se
 			 (long long) dropped->at);
 }
 
+/* Let listings show the files that were added since backlog_begin_adding(). */
 void
 backlog_end_adding(void)
 {
@@ -132,7 +138,7 @@ backlog_end_adding(void)
 	SpinLockRelease(&backlog->mutex);
 }
 
-/* A listing is out of date once this has changed. */
+/* How many relations have been added.  A listing is out of date once this has changed. */
 uint64
 backlog_additions(void)
 {
@@ -322,6 +328,8 @@ backlog_shrink(Remains *remains, int64 limit)
 {
 	int64 freed = 0;
 
+	Assert(limit > 0);
+
 	while (remains->paths != NIL && freed < limit)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -347,6 +355,7 @@ backlog_free_now(Oid tablespace)
 	MemoryContextDelete(listing);
 }
 
+/* Publish which relation the reclaimer is shrinking, or NULL for none. */
 void
 backlog_set_current(const Dropped *dropped)
 {
@@ -355,6 +364,7 @@ backlog_set_current(const Dropped *dropped)
 	SpinLockRelease(&backlog->mutex);
 }
 
+/* The relation that the reclaimer is shrinking; zeroes if there is none. */
 Dropped
 backlog_current(void)
 {
@@ -385,6 +395,7 @@ backlog_bar_tablespaces(void)
 	}
 }
 
+/* Undo one call of backlog_bar_tablespaces(). */
 void
 backlog_unbar_tablespaces(void)
 {

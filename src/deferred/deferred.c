@@ -38,6 +38,7 @@ deferred_define_settings(void)
 					  show_paths_without_worker);
 }
 
+/* Reserve the shared memory of this folder. */
 void
 deferred_shmem_request(void)
 {
@@ -47,6 +48,7 @@ deferred_shmem_request(void)
 	databases_shmem_request();
 }
 
+/* Find or set up the shared memory of this folder, under AddinShmemInitLock. */
 void
 deferred_shmem_init(void)
 {
@@ -56,6 +58,7 @@ deferred_shmem_init(void)
 	databases_shmem_init();
 }
 
+/* Register the workers that the settings call for, while the library is being preloaded. */
 void
 deferred_install(void)
 {

@@ -66,6 +66,7 @@ typedef struct Roster
 static Roster *roster = NULL;
 static bool registered_at_startup[NUM_WORKERS];
 
+/* Reserve the shared memory of the roster of workers. */
 void
 launch_shmem_request(void)
 {
@@ -73,6 +74,7 @@ launch_shmem_request(void)
 	RequestNamedLWLockTranche(ROSTER_NAME, 1);
 }
 
+/* Find or set up the shared memory of the roster of workers, under AddinShmemInitLock. */
 void
 launch_shmem_init(void)
 {
@@ -112,9 +114,12 @@ describe_worker(WorkerKind kind, BackgroundWorker *worker)
 	return snprintf(worker->bgw_library_name, room, "%s%s", folder, path) < (int) room;
 }
 
+/* Register with the postmaster the workers that are wanted from the start. */
 void
 launch_at_startup(void)
 {
+	Assert(process_shared_preload_libraries_in_progress);
+
 	if (fastdrop_defer_threshold < 0 || !IsPostmasterEnvironment)
 		return;
 	for (WorkerKind kind = 0; kind <= WORKER_RECLAIMER; kind++)
@@ -166,7 +171,7 @@ launch_is_missing(WorkerKind kind)
 	return missing;
 }
 
-/* A worker that is not running looks for work when it starts. */
+/* Wake a worker.  One that is not running looks for work when it starts. */
 void
 launch_wake(WorkerKind kind)
 {
@@ -176,7 +181,7 @@ launch_wake(WorkerKind kind)
 	LWLockRelease(roster->lock);
 }
 
-/* 0 if the worker is not running. */
+/* A worker's process ID, or 0 if it is not running. */
 int
 launch_pid(WorkerKind kind)
 {
@@ -188,7 +193,7 @@ launch_pid(WorkerKind kind)
 	return pid;
 }
 
-/* The first thing that a worker does. */
+/* Install a worker's signal handlers.  It is the first thing that a worker does. */
 void
 launch_set_signals(void)
 {
@@ -246,7 +251,7 @@ launch_retire(WorkerKind kind)
 	LWLockRelease(roster->lock);
 }
 
-/* Called wherever a worker may reload its settings or exit. */
+/* Reload the settings or exit, if a signal has asked this worker to. */
 void
 launch_obey_signals(void)
 {

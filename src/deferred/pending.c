@@ -44,6 +44,7 @@ is_among(const Dropped *dropped, const QueueEntry *entries, int count)
 	return false;
 }
 
+/* The rows of fastdrop.pending: what has been dropped and is still to be freed. */
 Datum
 fastdrop_get_pending(PG_FUNCTION_ARGS)
 {
@@ -78,6 +79,7 @@ fastdrop_get_pending(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* fastdrop.drain(): return when all that was dropped before the call has been freed. */
 Datum
 fastdrop_drain(PG_FUNCTION_ARGS)
 {

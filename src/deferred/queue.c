@@ -54,6 +54,7 @@ typedef struct Queue
 
 static Queue *queue = NULL;
 
+/* Reserve the shared memory of the queue. */
 void
 queue_shmem_request(void)
 {
@@ -61,6 +62,7 @@ queue_shmem_request(void)
 	RequestNamedLWLockTranche(QUEUE_NAME, 1);
 }
 
+/* Find or set up the shared memory of the queue, under AddinShmemInitLock. */
 void
 queue_shmem_init(void)
 {
@@ -169,6 +171,9 @@ queue_submit(const DiscardBatch *batch)
 	TimestampTz now = GetCurrentTimestamp();
 	uint64 ticket = 0;
 
+	Assert(batch->sized && !batch->local);
+	Assert(!INTERRUPTS_CAN_BE_PROCESSED());
+
 	switch (launch_if_needed(WORKER_DROPS))
 	{
 		case LAUNCH_READY:
@@ -204,7 +209,7 @@ queue_submit(const DiscardBatch *batch)
 	return NULL;
 }
 
-/* For a worker that is exiting.  Returns false if that abandons admitted entries. */
+/* Admit no more, as the worker is exiting.  Returns false if admitted entries are left. */
 bool
 queue_stop_admitting(void)
 {
@@ -217,6 +222,7 @@ queue_stop_admitting(void)
 	return clean;
 }
 
+/* Is any drop waiting to be admitted? */
 bool
 queue_has_applicants(void)
 {
@@ -232,6 +238,8 @@ queue_has_applicants(void)
 void
 queue_start_admitting(void)
 {
+	Assert((MyProc->delayChkptFlags & DELAY_CHKPT_COMPLETE) != 0);
+
 	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
 	queue->admitting = true;
 	admit_all();
@@ -248,6 +256,8 @@ queue_claim(QueueEntry *entries, bool stop_admitting)
 {
 	int count;
 
+	Assert((MyProc->delayChkptFlags & DELAY_CHKPT_COMPLETE) != 0);
+
 	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
 	count = queue->nclaimed = queue->nadmitted;
 	memcpy(entries, queue->entries, count * sizeof(QueueEntry));
@@ -257,9 +267,12 @@ queue_claim(QueueEntry *entries, bool stop_admitting)
 	return count;
 }
 
+/* Remove the entries that queue_claim() returned, now that their files have gone. */
 void
 queue_finish_claimed(void)
 {
+	Assert((MyProc->delayChkptFlags & DELAY_CHKPT_COMPLETE) != 0);
+
 	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
 	remove_entries(0, queue->nclaimed);
 	queue->nadmitted -= queue->nclaimed;

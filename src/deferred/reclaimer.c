@@ -136,6 +136,7 @@ reclaimer_exit(int code, Datum arg)
 	backlog_set_current(NULL);
 }
 
+/* The reclaimer's entry point: free what is in the backlog, and sleep when that is empty. */
 void
 fastdrop_reclaimer_main(Datum arg)
 {

@@ -34,18 +34,21 @@
 static int64 list_length_guess = 0;
 static int64 guess_at_level_start[TRACKED_LEVELS];
 
+/* Note that the server is adding about so many entries to its list of pending files. */
 void
 drop_note_scheduled(int entries)
 {
 	list_length_guess += entries;
 }
 
+/* A guess at the length of the server's list of pending files, to weigh costs by. */
 int64
 drop_list_length(void)
 {
 	return list_length_guess;
 }
 
+/* Note that a subtransaction starts, whose entries a rollback would take off the list. */
 void
 drop_start_subxact(void)
 {
@@ -55,7 +58,7 @@ drop_start_subxact(void)
 		guess_at_level_start[level] = list_length_guess;
 }
 
-/* The current level's entries are leaving the list. */
+/* Note that the current (sub)transaction's entries are leaving the server's list. */
 void
 drop_forget_level(void)
 {
@@ -132,7 +135,11 @@ defer(DiscardBatch *batch)
 	return refusal == NULL;
 }
 
-/* Called with the outcome decided, the locks released and interrupts held. */
+/*
+ * Remove or defer the permanent and unlogged files that the current (sub)transaction
+ * has doomed, or else leave them all to the server.  Call it with the outcome
+ * decided, the locks released and interrupts held.
+ */
 void
 drop_finish_pending(bool is_commit, bool may_have_temp_entries)
 {
@@ -143,6 +150,8 @@ drop_finish_pending(bool is_commit, bool may_have_temp_entries)
 	bool whole_list;
 	bool deferred = false;
 	int count;
+
+	Assert(!INTERRUPTS_CAN_BE_PROCESSED());
 
 	if (!path_is_active(PATH_DROP))
 		return;

@@ -20,6 +20,7 @@
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
 #include "access/xlogreader.h"
+#include "access/xlogutils.h"
 #include "utils/timestamp.h"
 
 #include "deferred/deferred.h"
@@ -209,6 +210,8 @@ drop_redo_transaction(XLogReaderState *record, RedoFunction server_redo)
 	Tally tally;
 	const char *doubt;
 	bool may_defer;
+
+	Assert(InRecovery);
 
 	if (count == 0 || !path_is_active(PATH_REPLAY))
 	{

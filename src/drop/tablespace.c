@@ -18,7 +18,11 @@
 
 static bool barring = false;
 
-/* DropTableSpace() announces the drop after its checks of rights, and before it takes its lock. */
+/*
+ * Free what was set aside in a tablespace that is being dropped, and keep more out.
+ * DropTableSpace() announces the drop after its checks of rights, and before it
+ * takes its lock.
+ */
 void
 drop_note_tablespace(Oid tablespace)
 {

@@ -120,7 +120,7 @@ tell_checkpointer(RelFileLocator locator, ForkNumber fork, BlockNumber segment,
 	(void) RegisterSyncRequest(&tag, request, true);
 }
 
-/* Call this before a segment's name goes: an fsync request for a missing file is a PANIC. */
+/* Cancel a segment's pending fsync, before its name goes: one for a missing file is a PANIC. */
 void
 files_forget_sync(RelFileLocator locator, ForkNumber fork, BlockNumber segment)
 {
@@ -128,12 +128,10 @@ files_forget_sync(RelFileLocator locator, ForkNumber fork, BlockNumber segment)
 }
 
 /*
- * The next two functions are mdunlink() in halves, for a permanent relation.
- *
- * The first segment of the main fork is the placeholder that keeps the file
- * number from being reused.  This asks for it to be unlinked at the end of the
- * next checkpoint to start.  Ask only once: a second request could outlive the
- * first and remove a new relation's file.
+ * Have a permanent relation's placeholder unlinked at the end of the next
+ * checkpoint to start.  That is the first segment of its main fork, which keeps
+ * the file number from being reused.  Ask only once: a second request could
+ * outlive the first and remove a new relation's file.
  */
 void
 files_request_final_unlink(RelFileLocator locator)
@@ -141,7 +139,10 @@ files_request_final_unlink(RelFileLocator locator)
 	tell_checkpointer(locator, MAIN_FORKNUM, 0, SYNC_UNLINK_REQUEST);
 }
 
-/* Empty the placeholder and remove every other file.  The pages must be discarded already. */
+/*
+ * mdunlink() less files_request_final_unlink(): empty a permanent relation's first
+ * segment and remove its other files.  Its pages must be discarded already.
+ */
 void
 files_remove_but_placeholder(RelFileLocator locator)
 {

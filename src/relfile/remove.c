@@ -16,6 +16,9 @@
 #include "probe.h"
 #include "relfile/relfile.h"
 
+#define REASON_NOT_OPENED "could not open a file"
+#define REASON_NO_MAIN_FILE "a relation's main file is missing"
+
 static ProcNumber
 file_owner(const DiscardBatch *batch)
 {
@@ -26,6 +29,8 @@ file_owner(const DiscardBatch *batch)
 const char *
 removal_begin(DiscardBatch *batch, const RelFileLocator *locators, int count, bool local)
 {
+	Assert(count > 0);
+
 	*batch = (DiscardBatch){.nrels = count, .local = local};
 	batch->rels = palloc_extended(count * sizeof(PageRanges),
 								  MCXT_ALLOC_HUGE | MCXT_ALLOC_NO_OOM | MCXT_ALLOC_ZERO);
@@ -41,7 +46,7 @@ removal_begin(DiscardBatch *batch, const RelFileLocator *locators, int count, bo
 	return NULL;
 }
 
-/* Fill in the size of every fork. */
+/* Fill in the size of every fork in a batch from removal_begin(). */
 const char *
 removal_measure(DiscardBatch *batch)
 {
@@ -59,12 +64,12 @@ removal_measure(DiscardBatch *batch)
 			/* Looking up a local page may open its file. */
 			if (batch->local && BlockNumberIsValid(rel->end[fork]) &&
 				!files_can_open(rel->locator, owner, fork, rel->end[fork]))
-				return "could not open a file";
+				return REASON_NOT_OPENED;
 		}
 
 		/* Either it was lost, perhaps with dirty pages, or REINDEX named one that never was. */
 		if (!BlockNumberIsValid(rel->end[MAIN_FORKNUM]))
-			return "a relation's main file is missing";
+			return REASON_NO_MAIN_FILE;
 	}
 	batch->sized = true;
 	return NULL;
@@ -74,13 +79,21 @@ removal_measure(DiscardBatch *batch)
 bool
 removal_reaches_threshold(const DiscardBatch *batch)
 {
+	Assert(batch->sized);
+
 	return discard_block_count(batch) * (BLCKSZ / 1024) >= (uint64) fastdrop_defer_threshold;
 }
 
+/*
+ * Discard the pages of a batch from removal_begin(), sizing it first if that would
+ * pay.  After a failure some may be gone, and no file may be touched.
+ */
 const char *
 removal_discard(DiscardBatch *batch, Tally *tally)
 {
 	const char *doubt = NULL;
+
+	Assert(!INTERRUPTS_CAN_BE_PROCESSED());
 
 	probe("drop-before-discard");
 	if (!batch->sized && discard_sizes_would_pay(batch->nrels, batch->local))
@@ -109,6 +122,8 @@ removal_unlink(const DiscardBatch *batch)
 {
 	ProcNumber owner = file_owner(batch);
 
+	Assert(!INTERRUPTS_CAN_BE_PROCESSED());
+
 	probe("drop-before-unlink");
 	for (int i = 0; i < batch->nrels; i++)
 		removal_close_files(&batch->rels[i].locator, 1, owner);
@@ -123,6 +138,7 @@ removal_unlink(const DiscardBatch *batch)
 	}
 }
 
+/* Free the memory of a batch from removal_begin(). */
 void
 removal_end(DiscardBatch *batch)
 {

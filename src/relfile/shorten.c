@@ -107,6 +107,8 @@ truncate_relation(Relation rel, BlockNumber nblocks, Tally *tally)
 	SMgrRelation storage;
 	const char *doubt;
 
+	Assert(CheckRelationLockedByMe(rel, AccessExclusiveLock, true));
+
 	if (RelationGetSmgr(rel)->smgr_which != 0)
 	{
 		tally_fallback(tally, REASON_FOREIGN_STORAGE);
@@ -245,6 +247,8 @@ pass_over_toast(Relation toast)
 void
 truncate_table(Relation table, bool toast_is_sound, Tally *tally)
 {
+	Assert(CheckRelationLockedByMe(table, AccessExclusiveLock, true));
+
 	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 		return;
 
