@@ -84,9 +84,9 @@ like(
 is(take_counts($node), 'drop: fallbacks=1 (could not find the size of a file)', '... which drops it');
 
 # No probe past the end reaches this page, so it shows that verification works.
-$file = make_table($node, 't', rows => 5000);
+$file = make_table($node, 't', rows => 20_000);
 $node->restart;
-sql($node, q{DELETE FROM t WHERE ctid = '(15,1)'});
+sql($node, q{DELETE FROM t WHERE ctid = '(80,1)'});
 truncate "$data/$file", 0 or die "could not truncate: $!";
 drops_as(
 	'DROP TABLE t',
@@ -98,7 +98,7 @@ drops_as(
 sub read_past_end
 {
 	my ($block, $zero_damaged_pages) = @_;
-	my $path = make_table($node, 't', rows => 5000);
+	my $path = make_table($node, 't', rows => 20_000);
 	my $key  = sql($node, "CREATE INDEX ON t (n); SELECT n FROM t WHERE ctid = '($block,1)'");
 
 	$node->restart;
@@ -110,10 +110,10 @@ sub read_past_end
 	return ($path, $output);
 }
 
-# What such reads leave in the pool is never written, so lookups may miss it.
+# What such reads leave is never written, so one far past the end can wait for the sweep.
 my (undef, $error) = read_past_end(1, 'off');
 like($error, qr/could not read block/, 'a failed read leaves a tag past the end');
-drops_as('DROP TABLE t', 'drop: relations=2 by_lookup=1', '... which does not stop lookups');
+drops_as('DROP TABLE t', 'drop: relations=2 by_pass=1', '... which a pass takes out');
 
 SKIP:
 {
@@ -122,7 +122,7 @@ SKIP:
 	read_past_end(1, 'on');
 	drops_as('DROP TABLE t', $past_end, 'a zeroed page just past the end');
 
-	($file) = read_past_end(15, 'on');
+	($file) = read_past_end(80, 'on');
 	sql($node, 'SET fastdrop.verify = off; DROP TABLE t; CHECKPOINT');
 	is(take_counts($node),    'drop: relations=2 by_lookup=1', 'a zeroed page far past the end');
 	is(stale_buffers($node),  1,                               '... stays in the pool');
@@ -188,5 +188,5 @@ drops_as('SELECT', $all, '... at one commit');
 is(sql($node, 'SELECT count(*) FROM kept'), 2000, '... and no others');
 
 stop_and_check_log($node,
-	qr/left behind block 15 in fork 0|could not truncate file "\S+_vm"|ERROR: +could not read block/);
+	qr/left behind block 80 in fork 0|could not truncate file "\S+_vm"|ERROR: +could not read block/);
 done_testing();
