@@ -55,6 +55,9 @@ sub pause_truncate
 }
 
 # A checkpoint must not get past a truncation that is logged but not yet done.
+sql($node, q{
+	CREATE FUNCTION start_holders() RETURNS int AS 'fastdrop_test', 'fastdrop_test_checkpoint_start_holders' LANGUAGE C;
+	CREATE FUNCTION end_holders() RETURNS int AS 'fastdrop_test', 'fastdrop_test_checkpoint_holders' LANGUAGE C});
 for my $moment (map { "truncate-before-$_" } qw(discard cut))
 {
 	my $session = $node->background_psql('postgres');
@@ -72,7 +75,7 @@ for my $moment (map { "truncate-before-$_" } qw(discard cut))
 	  : q{wait_event = 'CheckpointStart' OR wait_event = 'CheckpointDone'};
 	ok($node->poll_query_until('postgres', "SELECT count(*) > 0 FROM pg_stat_activity WHERE $waiting"),
 		"a checkpoint starts at $moment");
-	is(sql($node, "SELECT pg_sleep(0.2) \\gset\n$redo"), $before, 'and waits');
+	is(sql($node, "SELECT start_holders(), end_holders(), ($redo)"), "1|1|$before", 'and can neither write nor end');
 
 	disarm_probe($node, $moment);
 	$checkpointer->query_safe('SELECT');
