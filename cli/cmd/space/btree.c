@@ -9,6 +9,9 @@
 
 #include <math.h>
 
+#include "access/transam.h"
+#include "catalog/pg_am_d.h"
+
 #include "cmd/space/btree.h"
 #include "cmd/space/pages.h"
 
@@ -45,10 +48,12 @@ enum IndexColumn
  * A row for each column of each index.  An expression's statistics are under the index's name.
  * Support function 4 tells that equal keys have equal bytes, which deduplication needs.
  */
+/* clang-format off */
 static const char indexes_sql[] =
 	"PREPARE indexes (oid) AS SELECT a.attnum = 1," SQL_RELATION_NAME ", indrelid,"
 	" pg_relation_size(c.oid) / current_setting('block_size')::int,"
-	" NOT indisexclusion AND t.oid >= 12000, c.relam = 403,"
+	" NOT indisexclusion AND t.oid >= " CppAsString2(FirstUnpinnedObjectId) ","
+	" c.relam = " CppAsString2(BTREE_AM_OID) ","
 	" coalesce((SELECT option_value::numeric::int FROM pg_options_to_table(c.reloptions)"
 	"  WHERE option_name = 'fillfactor'), 90),"
 	" NOT indisunique AND indnatts = indnkeyatts AND NOT EXISTS (SELECT FROM"
@@ -71,6 +76,7 @@ static const char indexes_sql[] =
 	"  AND tablename = CASE WHEN ha.attname IS NULL THEN c.relname ELSE h.relname END"
 	"  AND attname = coalesce(ha.attname, a.attname) AND NOT inherited LIMIT 1) AS s ON true "
 	"WHERE t.oid = $1 ORDER BY c.oid, a.attnum";
+/* clang-format on */
 
 /* Call once in each session, before describe_indexes(). */
 void

@@ -21,7 +21,7 @@
 /* The name, the size if we may know it, and whether it waits for the extension's worker. */
 static const char databases_sql[] =
 	"SELECT quote_ident(datname), CASE WHEN has_database_privilege(oid, 'CONNECT')"
-	" OR pg_has_role('pg_read_all_stats', 'USAGE') THEN pg_database_size(oid) END,"
+	" OR pg_has_role('pg_read_all_stats', 'USAGE') THEN coalesce(pg_database_size(oid), 0) END,"
 	" datname ~ ('^pg_fastdrop_dropped_' || oid || '_[0-9]+$') "
 	"FROM pg_database WHERE datconnlimit = -2";
 
@@ -49,7 +49,7 @@ static const char orphans_sql[] =
 static void
 survey_databases(const Survey *survey)
 {
-	PGresult *result = run_query(survey->conn, databases_sql, NULL);
+	PGresult *result = survey_try(survey, "invalid databases", databases_sql, NULL);
 
 	for (int row = 0; row < PQntuples(result); row++)
 	{

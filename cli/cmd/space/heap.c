@@ -54,7 +54,7 @@ estimate_tail(const Survey *survey, const Heap *heap, HeapEstimate *estimate)
 	else if (heap->row_size != NULL)
 	{
 		estimate->tail = by_rows;
-		estimate->tail_state = few_dead ? TAIL_EMPTY : TAIL_UNCERTAIN;
+		estimate->tail_state = heap->vacuumed && heap->dead_rows == 0 ? TAIL_EMPTY : TAIL_UNCERTAIN;
 	}
 }
 
@@ -71,17 +71,19 @@ pages_by_bytes(const Survey *survey, const Heap *heap, double used)
 	return heap->live_rows / Max(floor((capacity + MAP_ROUNDING_BYTES) / Max(row_bytes, 1)), 1);
 }
 
-/* The same when nothing is known but how many rows are live, and how many dead. */
+/*
+ * The same when nothing is known but how many rows are live, and how many dead.  A rewrite
+ * does not reset the count of dead rows, so we do without that where we can.
+ */
 static double
 pages_by_counters(const Heap *heap, double pages)
 {
-	double all_rows = Max(heap->live_rows, 0) + heap->dead_rows;
-	double dead_pages = pages * heap->dead_rows / Max(all_rows, 1);
+	double dead_pages = pages * heap->dead_rows / Max(heap->live_rows + heap->dead_rows, 1);
 
 	if (heap->live_rows < 0)
-		return pages - Min(dead_pages, heap->dead_rows / CHUNKS_PER_PAGE);
+		return pages;
 	if (heap->is_toast)
-		return Min(pages - dead_pages, heap->live_rows / CHUNKS_PER_PAGE);
+		return heap->live_rows / CHUNKS_PER_PAGE;
 	return pages - Min(dead_pages, heap->dead_rows);
 }
 

@@ -22,24 +22,28 @@ enum HolderColumn
 /*
  * $1 has the transactions that were open when we began: a later one is just passing, and so is
  * a VACUUM.  $2 says that the rows are a catalog's.  Each snapshot takes over the age of the
- * oldest transaction that has written, so of equals, the one whose own ID it is comes first.
+ * oldest transaction that has written in any database.  So those count too, and of equals, the
+ * one whose own ID it is comes first.
  */
 static const char holder_sql[] =
 	"SELECT kind, name, description, release, age FROM ("
 	" SELECT 'transaction', pid::text, concat('the transaction of process ', pid, ' (',"
-	"  concat_ws(', ', 'user ' || usename, nullif(application_name, ''), state,"
+	"  concat_ws(', ', 'user ' || usename, 'database ' || nullif(datname, current_database()),"
+	"   nullif(application_name, ''), state,"
 	"   'since ' || date_trunc('second', xact_start)), ')'),"
 	"  format('SELECT pg_terminate_backend(%s);', pid),"
-	"  greatest(age(backend_xmin), age(backend_xid)), age(backend_xid)"
-	" FROM pg_stat_activity WHERE datname = current_database() AND usesysid IS NOT NULL"
+	"  greatest(CASE WHEN datname = current_database() THEN age(backend_xmin) END, age(backend_xid)),"
+	"  age(backend_xid)"
+	" FROM pg_stat_activity WHERE usesysid IS NOT NULL"
 	"  AND pid <> pg_backend_pid() AND leader_pid IS NULL"
 	"  AND pid IN (SELECT pid FROM pg_locks WHERE virtualtransaction = ANY ($1))"
 	"  AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)"
 	" UNION ALL SELECT 'prepared_transaction', gid,"
-	"  format('prepared transaction %L (user %s, since %s)', gid, owner, date_trunc('second', prepared)),"
+	"  format('prepared transaction %L (user %s, database %s, since %s)', gid, owner, database,"
+	"   date_trunc('second', prepared)),"
 	"  format('COMMIT PREPARED %1$L; or ROLLBACK PREPARED %1$L;', gid),"
 	"  age(transaction), age(transaction)"
-	" FROM pg_prepared_xacts WHERE database = current_database()"
+	" FROM pg_prepared_xacts"
 	" UNION ALL SELECT 'slot', slot_name, format('replication slot %s (%s)', slot_name,"
 	"  coalesce('used by ' || nullif(application_name, ''), 'process ' || active_pid, 'not in use')),"
 	"  CASE WHEN active THEN 'let its user catch up, or end the oldest query there'"

@@ -12,6 +12,7 @@
 #include "cmd/space/remedy.h"
 #include "util/settings.h"
 
+#define FIRST_TO_VACUUM_CHILDREN 180000
 #define FIRST_WITH_REPACK 190000
 
 #define LOCKS_BRIEFLY "the table for a moment, against reads and writes"
@@ -90,17 +91,27 @@ program_remedy(const Survey *survey, const char *const *arguments, const char *l
 					.locks = locks};
 }
 
+/* What goes before a table's name, so that VACUUM leaves those that inherit from it alone. */
+static const char *
+only(const Survey *survey, const Rewritable *table)
+{
+	return table->has_children && PQserverVersion(survey->conn) >= FIRST_TO_VACUUM_CHILDREN
+			   ? "ONLY "
+			   : "";
+}
+
 /* Cuts off a table's tail.  Unless "only_trim" says that it is empty, VACUUM must empty it. */
 Remedy
-tail_remedy(const Survey *survey, const char *table, bool only_trim)
+tail_remedy(const Survey *survey, const Rewritable *table, bool only_trim)
 {
 	if (only_trim && survey->can_trim)
-		return program_remedy(survey, PARAMS("trim", "-t", table), LOCKS_BRIEFLY);
-	return (Remedy){.command = psprintf("VACUUM (TRUNCATE, INDEX_CLEANUP ON) %s;", table),
-					.locks =
-						survey->can_trim
-							? LOCKS_AT_THE_END
-							: "the table against DDL and VACUUM, and against all while it cuts"};
+		return program_remedy(survey, PARAMS("trim", "-t", table->name), LOCKS_BRIEFLY);
+	return (Remedy){
+		.command =
+			psprintf("VACUUM (TRUNCATE, INDEX_CLEANUP ON) %s%s;", only(survey, table), table->name),
+		.locks = survey->can_trim
+					 ? LOCKS_AT_THE_END
+					 : "the table against DDL and VACUUM, and against all while it cuts"};
 }
 
 /* Rewrites a table with its TOAST table and indexes, by the means that locks least. */
@@ -123,7 +134,9 @@ rewrite_remedy(const Survey *survey, const Rewritable *table, int64 room)
 		remedy.command = psprintf("SELECT squeeze.squeeze_table(%s);", table->as_literals);
 	else
 	{
-		remedy.command = psprintf(has_repack ? "REPACK %s;" : "VACUUM FULL %s;", table->name);
+		remedy.command = has_repack
+							 ? psprintf("REPACK %s;", table->name)
+							 : psprintf("VACUUM FULL %s%s;", only(survey, table), table->name);
 		remedy.locks = LOCKS_THROUGHOUT;
 	}
 	return remedy;

@@ -136,8 +136,8 @@ report_tails(Examination *exam)
 	waste.basis = basis;
 	waste.why = exam->heaps[0].tail > 0 ? reasons[state]
 										: psprintf("%s of its TOAST table", reasons[state]);
-	waste.remedy =
-		tail_remedy(exam->survey, waste.name, state == TAIL_EMPTY && exam->table->choosable);
+	waste.remedy = tail_remedy(exam->survey, &exam->table->rewritable,
+							   state == TAIL_EMPTY && exam->table->choosable);
 	add_waste(exam->survey->report, waste);
 }
 

@@ -7,6 +7,8 @@
  */
 #include "postgres_fe.h"
 
+#include "catalog/pg_am_d.h"
+
 #include "choose/choose.h"
 #include "cmd/space/sources.h"
 #include "cmd/space/table.h"
@@ -21,12 +23,13 @@
  */
 static const char screen_sql[] =
 	"WITH" SQL_LOCKED ", batch AS MATERIALIZED (SELECT c.oid, reltoastrelid," SQL_IS_LOCKED
-	"AS is_locked FROM pg_class c WHERE c.oid = ANY ($1::oid[]) AND relam = 2) "
-	"SELECT oid, is_locked FROM batch WHERE CASE WHEN is_locked THEN true"
-	" ELSE pg_relation_size(oid) >= 256 * 1024"
-	" OR pg_relation_size(nullif(reltoastrelid, 0)) >= 1024 * 1024"
-	" OR (SELECT max(relpages) FROM pg_index JOIN pg_class i ON i.oid = indexrelid"
-	"  WHERE indrelid = batch.oid) >= 1024 * 1024 / current_setting('block_size')::int END";
+	"AS is_locked FROM pg_class c WHERE c.oid = ANY ($1::oid[]) AND relam = " CppAsString2(
+		HEAP_TABLE_AM_OID) ") "
+						   "SELECT oid, is_locked FROM batch WHERE CASE WHEN is_locked THEN true"
+						   " ELSE pg_relation_size(oid) >= 256 * 1024"
+						   " OR pg_relation_size(nullif(reltoastrelid, 0)) >= 1024 * 1024"
+						   " OR (SELECT max(relpages) FROM pg_index JOIN pg_class i ON i.oid = indexrelid"
+						   "  WHERE indrelid = batch.oid) >= 1024 * 1024 / current_setting('block_size')::int END";
 
 enum HeapColumn
 {
@@ -41,6 +44,7 @@ enum HeapColumn
 	HEAP_CHANGED_PAGES,
 	HEAP_REMOVED_ROWS,
 	HEAP_AS_LITERALS,
+	HEAP_HAS_CHILDREN,
 	HEAP_HAS_KEY,
 	HEAP_IS_CATALOG,
 	HEAP_CHOOSABLE
@@ -70,7 +74,8 @@ enum HeapColumn
 /*
  * A row for table $1 and one for its TOAST table; $2 says that it is locked.  The counters of
  * rows start anew after a crash and stay at zero on a standby, so until VACUUM or ANALYZE has
- * set them we go by the density that the planner knows.
+ * set them we go by the density that the planner knows.  Failing that, we trust them if they
+ * have seen enough inserts to fill the pages.
  */
 /* clang-format off */
 static const char heaps_sql[] =
@@ -79,13 +84,14 @@ static const char heaps_sql[] =
 	SQL_OPTION("fillfactor", "100") ","
 	" CASE WHEN NOT $2 AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')"
 	"  AND NOT row_security_active(c.oid) THEN" SQL_ROW_SIZE "END,"
-	" CASE WHEN vacuums + analyses > 0 THEN live WHEN c.reltuples < 0 OR c.relpages = 0 THEN -1"
-	"  ELSE greatest(c.reltuples / c.relpages * pages - dead, live) END,"
+	" CASE WHEN vacuums + analyses > 0 THEN live WHEN c.reltuples >= 0 AND c.relpages > 0"
+	"  THEN greatest(c.reltuples / c.relpages * pages - dead, live)"
+	"  WHEN pg_stat_get_tuples_inserted(c.oid) > 4 * (pages - 1) THEN live ELSE -1 END,"
 	" dead, vacuums > 0,"
 	" greatest(pages - c.relallvisible, 0) + dead + pg_stat_get_ins_since_vacuum(c.oid),"
 	" pg_stat_get_tuples_deleted(c.oid) + pg_stat_get_tuples_updated(c.oid)"
 	"  - pg_stat_get_tuples_hot_updated(c.oid),"
-	" format('%L, %L', nspname, c.relname),"
+	" format('%L, %L', nspname, c.relname), c.relhassubclass,"
 	" c.relkind = 'r' AND c.relpersistence = 'p' AND NOT" SQL_SYSTEM_SCHEMA "AND EXISTS (SELECT FROM"
 	"  pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate AND CASE c.relreplident"
 	"  WHEN 'd' THEN indisprimary ELSE indisreplident END),"
@@ -149,6 +155,7 @@ survey_table(Survey *survey, Oid oid, bool locked)
 	{
 		table.rewritable = (Rewritable){.name = table.heaps[0].name,
 										.as_literals = PQgetvalue(heaps, 0, HEAP_AS_LITERALS),
+										.has_children = field_bool(heaps, 0, HEAP_HAS_CHILDREN),
 										.has_key = field_bool(heaps, 0, HEAP_HAS_KEY)};
 		table.is_catalog = field_bool(heaps, 0, HEAP_IS_CATALOG);
 		table.choosable = field_bool(heaps, 0, HEAP_CHOOSABLE);

@@ -58,6 +58,7 @@ sql($node, qq{
 	DELETE FROM lone WHERE id NOT IN (1, 11500);
 	DELETE FROM roomy WHERE id % 2 = 1;
 	DELETE FROM toasty WHERE id % 4 > 0;
+	CREATE TABLE heir () INHERITS (dead_tail);
 	DELETE FROM keyed WHERE id % 7 > 0 AND id > 3000; $flush
 	VACUUM (TRUNCATE false, ANALYZE);
 	INSERT INTO keyed SELECT i, 'z' || md5(i::text), 100 + i % 100 FROM generate_series(60001, 105000) i;
@@ -84,6 +85,9 @@ is(sql($node, 'SELECT pg_snapshot_xmax(pg_current_snapshot())'), $xid, 'with no 
 await_sql($node, $others);
 cmp_ok(sql($node, $reads) - $before, '<', sql($node, q{SELECT pg_relation_size('w.hollow') / 8192 / 2}),
 	'and only a part of each table is read');
+
+like(finding($report, 'w.dead_tail')->{sql}, qr/ ONLY /, 'a VACUUM is not to spread to heirs')
+  if $node->pg_version >= 18;
 
 my @bytes = map { $_->{bytes} } @{ $report->{findings} };
 my $total = 0;
@@ -198,6 +202,10 @@ like(program(qw(space -t w.dead))->{out}, qr/held: .* by prepared transaction 'i
 sql($node, q{COMMIT PREPARED 'it''s stuck'});
 is(holder(), "transaction $pid", 'a transaction');
 release($session);
+$session = $node->background_psql('template1');
+$pid = $session->query_safe('BEGIN; SELECT pg_backend_pid() WHERE pg_current_xact_id() IS NOT NULL');
+is(holder(), "transaction $pid", 'one that has written in another database');
+release($session);
 is(holder(), 'none', 'and at last nothing');
 
 # The cheap commands go first, since a rewrite would do their work too.
@@ -210,7 +218,7 @@ for my $finding (sort { $a->{room_bytes} <=> $b->{room_bytes} } @{ $report->{fin
 	is_near($finding->{bytes}, $before - sql($node, $size), $indexes{ $finding->{name} } ? 1 / 3 : 0.2,
 		$finding->{sql} // $finding->{shell});
 }
-is_deeply(kinds(space()), {}, 'then nothing is left');
+is_deeply(kinds(space(@{$_})), {}, 'then nothing is left') for [], [qw(-U owner -t w.toasty)];
 
 check_log($node);
 
