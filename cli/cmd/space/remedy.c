@@ -48,7 +48,8 @@ is_connection_string(const char *text)
  * gave us it will give again; a connection string is not repeated, as it may hold a password.
  */
 static const char *
-shell_command(const Survey *survey, const char *program, const char *const *arguments)
+shell_command(const Survey *survey, const char *program, const char *const *arguments,
+			  const char *role)
 {
 	const Settings *settings = survey->database->settings;
 	const char *name = survey->database->name;
@@ -72,6 +73,11 @@ shell_command(const Survey *survey, const char *program, const char *const *argu
 		append_word(&command, flags[i]);
 		append_word(&command, used[i]);
 	}
+	if (role != NULL)
+	{
+		append_word(&command, "--role");
+		append_word(&command, role);
+	}
 
 	initPQExpBuffer(&quoted);
 	appendPQExpBufferStr(&quoted, "dbname=");
@@ -86,7 +92,9 @@ shell_command(const Survey *survey, const char *program, const char *const *argu
 Remedy
 program_remedy(const Survey *survey, const char *const *arguments, const char *locks)
 {
-	return (Remedy){.command = shell_command(survey, PROGRAM_NAME, arguments),
+	const char *role = survey->database->settings->role;
+
+	return (Remedy){.command = shell_command(survey, PROGRAM_NAME, arguments, role),
 					.for_shell = true,
 					.locks = locks};
 }
@@ -126,8 +134,8 @@ rewrite_remedy(const Survey *survey, const Rewritable *table, int64 room)
 	else if (table->has_key && survey->has_pg_repack)
 	{
 		/* By default it ends the sessions that keep it waiting. */
-		remedy.command =
-			shell_command(survey, "pg_repack", PARAMS("--no-kill-backend", "-t", table->name));
+		remedy.command = shell_command(survey, "pg_repack",
+									   PARAMS("--no-kill-backend", "-t", table->name), NULL);
 		remedy.for_shell = true;
 	}
 	else if (table->has_key && survey->has_pg_squeeze)

@@ -8,6 +8,7 @@
  */
 #include "postgres_fe.h"
 
+#include "choose/leftover.h"
 #include "cli.h"
 #include "cmd/status/findings.h"
 #include "util/session.h"
@@ -53,6 +54,9 @@ static const char queue_sql[] =
 	" count(*) - count(relfilenode) AS databases,"
 	" coalesce(sum(bytes) FILTER (WHERE relfilenode IS NULL), 0) AS database_bytes "
 	"FROM fastdrop.pending";
+
+static const char pending_detaches_sql[] =
+	"SELECT name, parent, bound FROM" SQL_PENDING_DETACHES "AS pending ORDER BY oid";
 
 /* Returns NULL for a null value, and where there is no result. */
 const char *
@@ -233,6 +237,7 @@ findings_gather(PGconn *conn, Findings *findings)
 
 	findings->server = run_query(conn, server_sql, NULL);
 	findings->settings = run_query(conn, settings_sql, NULL);
+	findings->pending_detaches = run_query(conn, pending_detaches_sql, NULL);
 	findings->pool_bytes = field_int(surroundings, 0, 0);
 	findings->with_citus =
 		field_bool(surroundings, 0, 1) ||

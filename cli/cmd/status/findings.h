@@ -22,6 +22,7 @@ typedef struct Findings
 	PGresult *status;
 	PGresult *paths;
 	PGresult *queue;
+	PGresult *pending_detaches;
 
 	bool loaded;
 	bool old_library; /* release 1.0, which lacks the read-only settings */

@@ -48,6 +48,16 @@ json_row(Json *json, const char *key, const PGresult *result, int row)
 }
 
 static void
+json_rows(Json *json, const char *key, const PGresult *result)
+{
+	if (!json_open_if(json, result != NULL, key, '['))
+		return;
+	for (int row = 0; row < PQntuples(result); row++)
+		json_row(json, NULL, result, row);
+	json_close(json, ']');
+}
+
+static void
 json_answer(Json *json, const char *key, Answer answer)
 {
 	if (answer == ANSWER_UNKNOWN)
@@ -75,12 +85,8 @@ json_findings(Json *json, const Findings *findings)
 					PQgetvalue(findings->settings, row, 1));
 	json_close(json, '}');
 
-	if (json_open_if(json, findings->paths != NULL, "paths", '['))
-	{
-		for (int row = 0; row < PQntuples(findings->paths); row++)
-			json_row(json, NULL, findings->paths, row);
-		json_close(json, ']');
-	}
+	json_rows(json, "paths", findings->paths);
+	json_rows(json, "pending_detaches", findings->pending_detaches);
 	json_row(json, "queue", findings->queue, 0);
 }
 

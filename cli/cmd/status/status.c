@@ -5,6 +5,7 @@
  */
 #include "postgres_fe.h"
 
+#include "choose/leftover.h"
 #include "cmd/commands.h"
 #include "cmd/status/report.h"
 #include "util/session.h"
@@ -25,6 +26,7 @@ run_status(void)
 
 	/* The counters are read first, since measuring adds to them. */
 	findings_gather(conn, &findings);
+	warn_of_pending_detaches(conn, NULL);
 	if (measure)
 	{
 		measure_server(conn, &findings, &measurement);

@@ -50,6 +50,9 @@ $session->query_safe('SELECT FROM events LIMIT 0');
 my $run = start_program(qw(drop --yes --partitions-of events --before 10000));
 await_sql($node, 'inhdetachpending FROM pg_inherits');
 kill_program($run);
+$run = program(qw(status --json -U app));
+like("$run->{json}{pending_detaches}[0]{name} $run->{err}", qr/^public.old_events .*warning: the detach of public.old_events is pending/,
+	'status warns of a pending detach');
 release($session);
 await_solitude();
 run_sql($node, 'ALTER TABLE events DETACH PARTITION old_events FINALIZE');
@@ -97,6 +100,10 @@ is(finding($report, 'public.emptied')->{database}, 'other one', 'which is named'
 is(join(' ', map { $_->{name} } grep { $_->{estimated} } @{ $report->{findings} }),
 	'public.emptied', 'the sizes of whole files are no estimates');
 is_deeply(kinds(space(qw(-t indexed))), { 'public.unfinished' => 'invalid_index' }, 'a pattern leaves out the rest');
+is( finding(space('--role', 'app', '-d', $node->connstr('postgres') . ' password=secret'), 'leftover_partition')->{shell},
+	join(' ', 'pg_fastdrop drop -t public.old_events -h', $node->host, '-p', $node->port,
+		'-U', sql($node, 'SELECT session_user'), '--role app -d postgres'),
+	'a command goes to the same server as the same role, and shows no password');
 is(unseen(space(qw(-U app))), 'deferred orphans unreadable', 'an ordinary role is told what it may not see');
 
 $session = hold('LOCK old_events, indexed');
