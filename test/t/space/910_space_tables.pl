@@ -56,7 +56,7 @@ sql($node, qq{
 	DELETE FROM hollow WHERE id % 10 < 7;
 	DELETE FROM both_ends WHERE id < 5000 OR id > 7000;
 	DELETE FROM lone WHERE id NOT IN (1, 11500);
-	DELETE FROM roomy WHERE id % 2 = 1;
+	DELETE FROM roomy WHERE id % 4 > 0;
 	DELETE FROM toasty WHERE id % 4 > 0;
 	CREATE TABLE heir () INHERITS (dead_tail);
 	DELETE FROM keyed WHERE id % 7 > 0 AND id > 3000; $flush
