@@ -163,6 +163,9 @@ schedule_removal(const Suspect *suspect)
 	/* Without an ID the transaction would write no commit record. */
 	(void) GetCurrentTransactionId();
 	stand_in = CreateFakeRelcacheEntry(locator);
+
+	/* From 17 it comes with a handle that it has not pinned, and so must not release. */
+	stand_in->rd_smgr = NULL;
 	RelationDropStorage(stand_in);
 	FreeFakeRelcacheEntry(stand_in);
 	drop_note_scheduled(1);
