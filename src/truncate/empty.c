@@ -207,20 +207,23 @@ keep_old_files(Relation table, const List *parts)
 }
 
 /*
- * Truncate a table by leaving it as it is, or return false.  Either way it may have
- * a new row in pg_class, which the caller makes visible.  The caller also has a kept
- * table's plans discarded.
+ * Truncate a table by leaving it as it is and return its number of parts, or return 0.
+ * Either way it may have a new row in pg_class, which the caller makes visible.  The
+ * caller also has a kept table's plans discarded.
  */
-bool
-empty_keep_table(Relation table, bool inside_alter_table, Tally *tally)
+int
+empty_keep_table(Relation table, bool inside_alter_table)
 {
 	bool in_place = has_new_file(table);
 	const char *doubt;
 	List *parts = NIL;
+	int nparts;
+	Tally tally;
 
 	Assert(CheckRelationLockedByMe(table, AccessExclusiveLock, false));
+	tally_begin(&tally);
 	if (!vacant_heap(table))
-		return false;
+		return 0;
 
 	doubt = in_place ? NULL : check_circumstances(table, inside_alter_table);
 	if (doubt == NULL && !in_place)
@@ -236,24 +239,18 @@ empty_keep_table(Relation table, bool inside_alter_table, Tally *tally)
 	for (int i = 0; doubt == NULL && i < list_length(parts); i++)
 		doubt = check_part(list_nth(parts, i), in_place);
 
-	if (doubt != NULL)
-	{
-		/* The server's way takes stronger locks, and must not be raising these. */
-		parts_close(parts, PART_LOCK);
-		if (!in_place)
-			tally_fallback(tally, doubt);
-		return false;
-	}
-
-	if (!in_place)
+	nparts = doubt == NULL ? list_length(parts) : 0;
+	if (doubt == NULL && in_place)
+		tally.counts = (Counters){.skipped = 1, .relations = nparts};
+	else if (doubt == NULL)
 		keep_old_files(table, parts);
-	else
-	{
-		tally->counts.skipped++;
-		tally->counts.relations += list_length(parts);
-	}
-	parts_close(parts, NoLock);
-	return true;
+	else if (!in_place)
+		tally_fallback(&tally, doubt);
+	tally_publish(&tally, PATH_EMPTY);
+
+	/* The server's way takes stronger locks, and must not be raising these. */
+	parts_close(parts, doubt == NULL ? NoLock : PART_LOCK);
+	return nparts;
 }
 
 /* As lock_and_open_sequence(), whose lock outlives a rollback to a savepoint. */

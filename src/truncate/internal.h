@@ -45,7 +45,7 @@ extern void targets_lock_sequences(Targets *targets);
 extern void targets_close(Targets *targets);
 
 /* empty.c */
-extern bool empty_keep_table(Relation table, bool inside_alter_table, Tally *tally);
+extern int empty_keep_table(Relation table, bool inside_alter_table);
 extern bool empty_keep_sequence(Oid relid, Oid owner);
 
 /* kept.c */

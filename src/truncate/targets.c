@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/catalog.h"
@@ -18,11 +19,15 @@
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/objectaddress.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
 #include "foreign/fdwapi.h"
 #include "utils/lsyscache.h"
 
 #include "truncate/internal.h"
+
+/* The server's search for foreign keys takes time by the square of the number of tables. */
+#define MANY_TABLES 256
 
 /* May this kind of relation be truncated?  Then announce it.  As truncate_check_rel(). */
 static void
@@ -167,6 +172,28 @@ targets_open(Targets *targets, const List *names)
 	}
 }
 
+/* Is it certain that heap_truncate_check_FKs() and heap_truncate_find_FKs() would find nothing? */
+static bool
+keys_stay_inside(const Targets *targets)
+{
+	Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	HeapTuple row;
+	bool inside = true;
+
+	while (inside && HeapTupleIsValid(row = systable_getnext(scan)))
+	{
+		const FormData_pg_constraint *key = (Form_pg_constraint) GETSTRUCT(row);
+
+		if (key->contype == CONSTRAINT_FOREIGN && is_target(targets, key->confrelid))
+			inside = is_target(targets, key->conrelid) && !OidIsValid(key->conparentid) &&
+					 ConstraintIsEnforced(key);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return inside;
+}
+
 /*
  * Refuse, or with CASCADE add, the tables that refer to the targets.  The two
  * differ: the refusal overlooks tables that have no triggers, but CASCADE also
@@ -178,6 +205,8 @@ targets_follow_keys(Targets *targets, DropBehavior behavior)
 	List *referring;
 	ListCell *cell;
 
+	if (list_length(targets->tables) > MANY_TABLES && keys_stay_inside(targets))
+		return;
 	if (behavior != DROP_CASCADE)
 	{
 		heap_truncate_check_FKs(targets->tables, false);

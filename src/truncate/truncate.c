@@ -13,6 +13,7 @@
 #include "access/xloginsert.h"
 #include "catalog/catalog.h"
 #include "catalog/heap.h"
+#include "catalog/pg_namespace.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "pgstat.h"
@@ -24,39 +25,18 @@
 /* A guess for the server's list: an old and a new file for a table, a key, TOAST and its index. */
 #define ENTRIES_PER_TABLE 8
 
-/* The server compares each invalidation with all earlier ones of the same command. */
-#define INVALIDATIONS_PER_COMMAND 128
+/*
+ * The server's TRUNCATE sends three to five invalidation messages for each part.  At about
+ * this many they overflow its queue of 4096, which empties all caches of every session.
+ */
+#define PARTS_THAT_RESET_CACHES 1024
 
-/* A path's tally for one statement.  Its clock runs only while that path is at work. */
-typedef struct Account
+/* The tables and sequences that a statement left as they were. */
+typedef struct Untouched
 {
-	FastPath path;
-	Tally tally;
-	instr_time spent;
-} Account;
-
-static void
-account_resume(Account *account)
-{
-	INSTR_TIME_SET_CURRENT(account->tally.started);
-	INSTR_TIME_SUBTRACT(account->tally.started, account->spent);
-}
-
-static void
-account_pause(Account *account)
-{
-	INSTR_TIME_SET_CURRENT(account->spent);
-	INSTR_TIME_SUBTRACT(account->spent, account->tally.started);
-}
-
-static void
-account_publish(Account *account)
-{
-	if (INSTR_TIME_IS_ZERO(account->spent))
-		return;
-	account_resume(account);
-	tally_publish(&account->tally, account->path);
-}
+	List *relids;
+	int nparts;
+} Untouched;
 
 /*
  * The server asks only about the heap.  But ALTER TABLE SET TABLESPACE gives
@@ -84,8 +64,9 @@ check_in_place(Relation table)
 }
 
 static void
-empty_in_place(Relation table, Account *account)
+empty_in_place(Relation table)
 {
+	Tally tally;
 	const char *doubt;
 
 	if (!path_is_active(PATH_TRUNCATE))
@@ -94,92 +75,79 @@ empty_in_place(Relation table, Account *account)
 		return;
 	}
 
-	account_resume(account);
+	tally_begin(&tally);
 	doubt = check_in_place(table);
 
 	/* An error in an earlier attempt would have taken these files away with its subtransaction. */
 	if (doubt == NULL)
-		truncate_table(table, path_is_active(PATH_EMPTY), &account->tally);
+		truncate_table(table, path_is_active(PATH_EMPTY), &tally);
 	else
-		tally_fallback(&account->tally, doubt);
-	account_pause(account);
+		tally_fallback(&tally, doubt);
+	tally_publish(&tally, PATH_TRUNCATE);
 	if (doubt != NULL)
 		heap_truncate_one_rel(table);
 }
 
-/* Empty each table in the cheapest way.  Returns the OIDs of those that were left as they are. */
-static List *
-empty_tables(const Targets *targets, const Statement *statement, Account *empty, Account *cut)
+/* Empty a table in the cheapest way.  Returns its number of parts if it was kept, or else 0. */
+static int
+empty_table(Relation table, const Statement *statement)
 {
-	List *kept = NIL;
-	ListCell *cell;
+	int nparts = 0;
 
-	foreach(cell, targets->tables)
-	{
-		Relation table = lfirst(cell);
-		bool done = false;
+	if (path_is_active(PATH_EMPTY))
+		nparts = empty_keep_table(table, statement->inside_alter_table);
 
-		if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
-			continue;
-		CHECK_FOR_INTERRUPTS();
-
-		if (path_is_active(PATH_EMPTY))
-		{
-			account_resume(empty);
-			done = empty_keep_table(table, statement->inside_alter_table, &empty->tally);
-			account_pause(empty);
-		}
-		if (done)
-			kept = lappend_oid(kept, RelationGetRelid(table));
-
-		/* Rows of pg_class may have been written, and what follows may write them again. */
-		CommandCounterIncrement();
-		if (!done && has_new_file(table))
-			empty_in_place(table, cut);
-		else if (!done)
-			parts_renew(table);
-		pgstat_count_truncate(table);
-	}
-	return kept;
+	/* Rows of pg_class may have been written, and what follows may write them again. */
+	CommandCounterIncrement();
+	if (nparts == 0 && has_new_file(table))
+		empty_in_place(table);
+	else if (nparts == 0)
+		parts_renew(table);
+	pgstat_count_truncate(table);
+	return nparts;
 }
 
-/* Restart the sequences.  Returns the OIDs of those that were left as they are. */
-static List *
-restart_sequences(const Targets *targets)
+/* Restart a sequence of the table "owner".  Returns 1 if it was kept, or else 0. */
+static int
+restart_sequence(Oid relid, Oid owner)
 {
-	List *kept = NIL;
-	ListCell *cell;
-	ListCell *owner;
+	kept_uncount(relid);
+	if (path_is_active(PATH_EMPTY) && empty_keep_sequence(relid, owner))
+		return 1;
+	sequence_restart(relid);
+	return 0;
+}
 
-	forboth(cell, targets->sequences, owner, targets->owners)
-	{
-		Oid relid = lfirst_oid(cell);
-
-		kept_uncount(relid);
-		if (path_is_active(PATH_EMPTY) && empty_keep_sequence(relid, lfirst_oid(owner)))
-			kept = lappend_oid(kept, relid);
-		else
-			sequence_restart(relid);
-	}
-	return kept;
+static void
+add_untouched(Untouched *untouched, Oid relid, int nparts)
+{
+	if (nparts > 0)
+		untouched->relids = lappend_oid(untouched->relids, relid);
+	untouched->nparts += nparts;
 }
 
 /*
- * Have every session plan anew for these relations, as new files would.  A plan that
- * was made for an empty table can be very slow once that is loaded.  Frees the list.
+ * Have every session plan anew for these relations, as new files would: a plan that was
+ * made for an empty table can be very slow once that is loaded.  Where the server would
+ * reset all caches, we discard just the plans, all of them, as CREATE SCHEMA does.
  */
 static void
-discard_plans(List *relids)
+discard_plans(Untouched untouched)
 {
 	ListCell *cell;
 
-	foreach(cell, relids)
+	if (untouched.nparts >= PARTS_THAT_RESET_CACHES)
 	{
-		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
-		if ((foreach_current_index(cell) + 1) % INVALIDATIONS_PER_COMMAND == 0)
-			CommandCounterIncrement();
+		/* A command that has no ID is taken to have no invalidations. */
+		(void) GetCurrentCommandId(true);
+		CacheInvalidateCatalog(NamespaceRelationId);
 	}
-	list_free(relids);
+	else
+	{
+		foreach(cell, untouched.relids)
+			CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
+	}
+	list_free(untouched.relids);
 	CommandCounterIncrement();
 }
 
@@ -210,19 +178,27 @@ log_for_decoding(const List *logged, const TruncateStmt *stmt)
 	pfree(relids);
 }
 
-/* What happens between the BEFORE and the AFTER triggers.  Returns a list for discard_plans(). */
-static List *
+/* What happens between the BEFORE and the AFTER triggers, but for discard_plans(). */
+static Untouched
 execute(const Targets *targets, const TruncateStmt *stmt, const Statement *statement)
 {
-	Account empty = {.path = PATH_EMPTY};
-	Account cut = {.path = PATH_TRUNCATE};
-	List *kept = empty_tables(targets, statement, &empty, &cut);
+	Untouched untouched = {0};
+	ListCell *cell;
+	ListCell *owner;
 
-	kept = list_concat(kept, restart_sequences(targets));
+	foreach(cell, targets->tables)
+	{
+		Relation table = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+			add_untouched(&untouched, RelationGetRelid(table), empty_table(table, statement));
+	}
+	forboth(cell, targets->sequences, owner, targets->owners)
+		add_untouched(&untouched, lfirst_oid(cell),
+					  restart_sequence(lfirst_oid(cell), lfirst_oid(owner)));
 	log_for_decoding(targets->logged, stmt);
-	account_publish(&empty);
-	account_publish(&cut);
-	return kept;
+	return untouched;
 }
 
 static void
@@ -268,7 +244,7 @@ static void
 run_statement(const TruncateStmt *stmt, Statement *statement)
 {
 	Targets targets;
-	List *kept = NIL;
+	Untouched untouched = {0};
 
 	targets_open(&targets, stmt->relations);
 	if (targets.has_foreign_table)
@@ -281,7 +257,7 @@ run_statement(const TruncateStmt *stmt, Statement *statement)
 		if (targets.has_triggers)
 			execute_with_triggers(&targets, stmt, statement);
 		else
-			kept = execute(&targets, stmt, statement);
+			untouched = execute(&targets, stmt, statement);
 	}
 
 	/*
@@ -289,7 +265,7 @@ run_statement(const TruncateStmt *stmt, Statement *statement)
 	 * This also advances the command counter, as standard_ProcessUtility() does.
 	 */
 	targets_close(&targets);
-	discard_plans(kept);
+	discard_plans(untouched);
 }
 
 /* Without an XID the transaction has no new files to empty in place. */

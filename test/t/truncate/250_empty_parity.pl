@@ -264,7 +264,7 @@ check('an index that runs a function', { skipped => 0, fallbacks => 1, reason =>
 	\c
 	SET search_path = s, public; TRUNCATE t});
 
-check("a table that an index's function uses in mid-statement", { skipped => 2, fallbacks => 1, errors => 1 }, q{
+check("a table that an index's function uses in mid-statement", { skipped => 2, fallbacks => 2, errors => 1 }, q{
 	CREATE TABLE first (id int); CREATE TABLE last (id int);
 	CREATE FUNCTION meddle() RETURNS void LANGUAGE plpgsql
 	AS $$ BEGIN EXECUTE current_setting('test.meddling'); END $$;
@@ -276,7 +276,7 @@ check("a table that an index's function uses in mid-statement", { skipped => 2, 
 	SET test.meddling = 'INSERT INTO s.last VALUES (1); INSERT INTO s.first VALUES (1); ANALYZE s.first';
 	TRUNCATE first, t, last; TABLE last});
 
-check('a built-in function that the owner may not execute', { skipped => 0, errors => 1 }, q{
+check('a built-in function that the owner may not execute', { skipped => 0, fallbacks => 1, errors => 1 }, q{
 	CREATE INDEX ON t (id) WHERE lower(body) = 'x'; ALTER TABLE t OWNER TO stranger;
 	BEGIN; REVOKE EXECUTE ON FUNCTION lower(text) FROM PUBLIC; TRUNCATE t; ROLLBACK});
 
@@ -289,7 +289,7 @@ check('an index that casts to a domain', { skipped => 0, fallbacks => 1, reason 
 	SET search_path = s, public; TRUNCATE t});
 
 # From 18 the rebuild looks even at this one, and finds that it should have no version.
-my %mismatch = $version >= 180000 ? (errors => 1) : (fallbacks => 1, reason => qr/collation/);
+my %mismatch = (fallbacks => 1, reason => qr/collation/, errors => $version >= 180000 ? 1 : 0);
 check('a collation whose version has changed', { skipped => 1, %mismatch }, q{
 	CREATE COLLATION k (locale = 'C'); CREATE INDEX ON t (body COLLATE k); TRUNCATE t;
 	UPDATE pg_collation SET collversion = '0' WHERE collname = 'k';
@@ -491,6 +491,28 @@ check('no value is handed out twice', { skipped => 0, late => 3 }, qq{
 	CREATE OPERATOR === (FUNCTION = eq, LEFTARG = int, RIGHTARG = int, RESTRICT = eqsel);
 	BEGIN; $restart; SELECT FROM m WHERE v === 7 LIMIT 0; INSERT INTO t DEFAULT VALUES RETURNING id; COMMIT});
 
+# A statement with many tables checks their keys and discards their plans in its own way.
+
+my $many = join ', ', map { "m$_" } 1 .. 260;
+sql($ours, join '', 'CREATE TABLE outsider (id int);',
+	map { "CREATE TABLE m$_ (id int PRIMARY KEY, body text);" } 1 .. 260);
+my $prepare = q{SET datestyle = 'ISO, MDY'; PREPARE day AS SELECT date '01/02/2000', count(*) FROM m9;
+	EXECUTE day; SET datestyle = 'ISO, DMY'};
+my $other = $ours->background_psql('postgres');
+
+sql($ours, "ALTER TABLE m2 ADD FOREIGN KEY (id) REFERENCES m1; TRUNCATE $many");
+$other->query_safe($prepare);
+reset_stats($ours);
+is(sql($ours, "$prepare; BEGIN; TRUNCATE $many; EXECUTE day; COMMIT"),
+	"2000-01-02|0\n2000-02-01|0", 'the plans of many kept tables are discarded at once');
+is($other->query_safe('EXECUTE day'), '2000-02-01|0', 'and in other sessions');
+is(path_stats($ours, 'empty')->{relations}, 1040, 'though they kept their files');
+$other->quit;
+
+sql($ours, 'ALTER TABLE outsider ADD FOREIGN KEY (id) REFERENCES m260');
+like(run_sql($ours, "TRUNCATE $many"), qr/referenced in a foreign key/, 'a key from outside is refused');
+like(run_sql($ours, "TRUNCATE $many CASCADE"), qr/cascades to table "outsider"/, 'or followed');
+
 # Programs that load with TRUNCATE and COPY
 
 reset_stats($ours);
@@ -531,6 +553,7 @@ cmp_ok(sql($ours, $wal), '<', sql($stock, $wal) + 8192, 'files that are made lat
 sql($ours, "SET fastdrop.disabled_paths = 'empty'; TRUNCATE s.t");
 isnt(sql($ours, $files), $before, 'a table gets new files with the path disabled');
 
+sql($ours, "DROP TABLE $many, outsider");
 is(amcheck_all($ours), '', 'the tables are sound');
 stop_and_check_log($ours);
 
