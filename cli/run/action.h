@@ -21,6 +21,12 @@ struct Action
 	/* An index that goes alone may go by DROP INDEX CONCURRENTLY, without write() and check(). */
 	bool drops_indexes;
 
+	/*
+	 * write() detaches every partition from a parent that stays, not only those that need it.
+	 * Like script_detaches(), it must turn row_security off for that.
+	 */
+	bool detaches;
+
 	/* Optional.  Sees each plan before it is put in order, and vetoes with item_stop(). */
 	PlanReview review;
 

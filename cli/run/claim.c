@@ -8,7 +8,7 @@
 #include "postgres_fe.h"
 
 #include "plan/detach.h"
-#include "run/run.h"
+#include "run/action.h"
 
 static bool
 node_is_gone(const Plan *plan, NodeId id)
@@ -56,12 +56,14 @@ static bool
 claim_referenced_tables(Batch *batch, const Item *item)
 {
 	const Plan *plan = batch->plan;
+	const Item *parent = partition_parent(plan, item);
 	Vector tables = {0};
 	bool ok = true;
 
 	if (item->former_parent != 0)
 		list_referenced_tables(plan, plan->items[item->former_parent].node, &tables);
-	else if (needs_detach(item))
+	else if (needs_detach(item) ||
+			 (batch->run->action->detaches && parent != NULL && !is_planned_target(parent)))
 		list_referenced_tables(plan, enclosing_relation(&plan->graph, item->node), &tables);
 	for (uint32 i = 0; ok && i < tables.count; i++)
 		ok = claim(batch, tables.values[i], true);

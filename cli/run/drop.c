@@ -113,7 +113,8 @@ write_drops(const Batch *batch, PQExpBuffer sql)
 }
 
 const Action drop_action = {
-	.words = {"drop", "dropping", "dropped", "Drop them? This cannot be undone; with --trash it could be."},
+	.words = {"drop", "dropping", "dropped",
+			  "Drop them? This cannot be undone; with --trash it could be."},
 	.drops_indexes = true,
 	.write = write_drops,
 	.check = check_deletions,
