@@ -42,7 +42,8 @@ static const char detach_sql[] =
 	"  AND mark[1] =" SQL_IDENTITY_DIGEST "),"
 	" parted AS (SELECT c.oid, inhparent AS parent, pg_get_expr(relpartbound, 0) AS bound,"
 	"  pg_get_partition_constraintdef(c.oid) AS condition,"
-	"  format('ALTER TABLE %s DETACH PARTITION %s %s;', inhparent::regclass, c.oid::regclass,"
+	"  format('SET LOCAL row_security = off; ALTER TABLE %s DETACH PARTITION %s %s;"
+	" SET LOCAL row_security TO DEFAULT;', inhparent::regclass, c.oid::regclass,"
 	"   CASE WHEN inhdetachpending THEN 'FINALIZE' END) AS statement"
 	"  FROM pg_class c JOIN pg_inherits ON inhrelid = c.oid WHERE c.oid = ANY (leaving)"
 	"  UNION ALL SELECT m.oid, p.oid, bound, NULL, NULL FROM marked m JOIN pg_class p"
@@ -263,6 +264,7 @@ check_batch(Batch *batch, PGresult *const *results, int count)
 
 static const Action trash_action = {
 	.words = {"trash", "trashing", "trashed", "Move them to the trash?"},
+	.detaches = true,
 	.review = review,
 	.write = write_batch,
 	.check = check_batch,
