@@ -64,6 +64,13 @@ is(held_while_waiting('s.kinds'), '', 'the same for a table that a detached part
 release($session);
 is(finish_program($run)->{exit}, 0, 'which then goes');
 
+make_family('DROP TABLE s.note');
+$session = hold('TABLE s.kinds');
+$run = start_program(@patient, '--trash', @old);
+is(held_while_waiting('s.kinds'), '', 'and for a partition that goes to the trash');
+release($session);
+is(finish_program($run)->{exit}, 0, 'which it then does');
+
 # The server locks s.kinds and then s.note for a concurrent detach, and we cannot change that.
 make_family();
 $session = hold('TABLE s.note');

@@ -35,7 +35,7 @@ sub detaches
 # With no policy, row security hides every row: of the table that refers, or of the partition.
 for my $table (qw(s.note s.ev_1))
 {
-	for my $way ([], [qw(--retry-time 0)])
+	for my $way ([], [qw(--retry-time 0)], [qw(--retry-time 0 --trash)])
 	{
 		make_family(qq{
 			CREATE TABLE s.note (k int REFERENCES s.ev); INSERT INTO s.note VALUES (1);
