@@ -28,6 +28,14 @@ typedef struct DatabaseLoad
 	int64 bytes;
 } DatabaseLoad;
 
+/* What sessions ask of the worker, in rising order. */
+typedef enum DatabaseRequest
+{
+	REQUEST_NONE,
+	REQUEST_LOOK, /* there is a new mark */
+	REQUEST_HURRY /* do not wait for more */
+} DatabaseRequest;
+
 /* database_mark.c */
 
 extern List *marked_list(void);
@@ -41,7 +49,7 @@ extern void databases_shmem_init(void);
 extern void databases_put_rows(const ReturnSetInfo *result);
 
 extern DatabaseLoad databases_load(void);
-extern bool databases_take_hurry(void);
+extern DatabaseRequest databases_take_request(void);
 extern void databases_begin_round(TimestampTz newest);
 extern void databases_end_round(DatabaseLoad done);
 extern void databases_note_failure(void);

@@ -33,7 +33,7 @@ typedef struct DatabaseQueue
 
 	bool searched; /* has the worker been asked for since recovery ended? */
 	bool wanted;   /* has a session counted on it?  Then it stays */
-	bool hurry;
+	DatabaseRequest request;
 	DatabaseLoad load;	  /* committed, and not yet removed */
 	TimestampTz removing; /* marks up to this time are being removed; 0 if none is */
 	uint64 failures;
@@ -78,11 +78,13 @@ raise_flag(bool *flag)
 	LWLockRelease(queue->lock);
 }
 
-/* Ask the worker not to wait for more databases. */
+/* The latch alone would not do: the worker's waits for locks and checkpoints reset it. */
 static void
-hurry_worker(void)
+ask_worker(DatabaseRequest request)
 {
-	raise_flag(&queue->hurry);
+	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
+	queue->request = Max(queue->request, request);
+	LWLockRelease(queue->lock);
 	launch_wake(WORKER_DATABASES);
 }
 
@@ -117,7 +119,7 @@ databases_search_once(void)
 	tried = true;
 	if (read_state().searched)
 		return;
-	hurry_worker();
+	ask_worker(REQUEST_HURRY);
 	if (launch_if_needed(WORKER_DATABASES) != LAUNCH_NO_SLOT)
 		raise_flag(&queue->searched);
 }
@@ -151,7 +153,7 @@ databases_admit(int64 bytes)
 		refusal = "the waiting databases would take too much space";
 	else
 		return engage_worker();
-	hurry_worker();
+	ask_worker(REQUEST_HURRY);
 	return refusal;
 }
 
@@ -163,7 +165,7 @@ databases_submit(int64 bytes)
 	queue->load.count++;
 	queue->load.bytes += bytes;
 	LWLockRelease(queue->lock);
-	launch_wake(WORKER_DATABASES);
+	ask_worker(REQUEST_LOOK);
 }
 
 static bool
@@ -195,7 +197,7 @@ databases_drain(void)
 	if (refusal != NULL)
 		return refusal;
 
-	hurry_worker();
+	ask_worker(REQUEST_HURRY);
 	for (;;)
 	{
 		bool failed = read_state().failures != failures;
@@ -244,17 +246,17 @@ databases_load(void)
 	return read_state().load;
 }
 
-/* Has anyone asked for haste since the last call? */
-bool
-databases_take_hurry(void)
+/* The most that has been asked since the last call. */
+DatabaseRequest
+databases_take_request(void)
 {
-	bool hurry;
+	DatabaseRequest request;
 
 	LWLockAcquire(queue->lock, LW_EXCLUSIVE);
-	hurry = queue->hurry;
-	queue->hurry = false;
+	request = queue->request;
+	queue->request = REQUEST_NONE;
 	LWLockRelease(queue->lock);
-	return hurry;
+	return request;
 }
 
 /* Show the databases that were marked up to this time as in progress. */

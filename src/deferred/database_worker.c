@@ -304,11 +304,40 @@ try_to_look(bool hurry)
 	return wait;
 }
 
+/*
+ * Sleep until at least so much is asked, or for so many milliseconds; for NOTHING_LEFT
+ * without a limit.  Returns whether anyone is in a hurry.
+ */
+static bool
+await_request(DatabaseRequest least, long timeout)
+{
+	instr_time started;
+
+	INSTR_TIME_SET_CURRENT(started);
+	for (;;)
+	{
+		long left = timeout - (long) milliseconds_since(started);
+		int timed = timeout != NOTHING_LEFT ? WL_TIMEOUT : 0;
+		DatabaseRequest request;
+
+		ResetLatch(MyLatch);
+		launch_obey_signals();
+		if (catchupInterruptPending)
+			ProcessCatchupInterrupt();
+
+		request = databases_take_request();
+		if (request >= least || (timed != 0 && left <= 0))
+			return request == REQUEST_HURRY;
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | timed, left,
+						 PG_WAIT_EXTENSION);
+	}
+}
+
 /* The entry point.  A worker that nobody has counted on exits once nothing is left. */
 void
 fastdrop_database_worker_main(Datum arg)
 {
-	TimestampTz retry_at = 0;
+	bool hurry;
 
 	/* Shutdown must be able to end a wait for a lock or a checkpoint. */
 	launch_set_signals();
@@ -323,33 +352,18 @@ fastdrop_database_worker_main(Datum arg)
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	launch_attach(WORKER_DATABASES);
 
+	hurry = await_request(REQUEST_LOOK, 0);
 	for (;;)
 	{
-		bool hurry;
-		long wait;
+		long wait = try_to_look(hurry);
 
-		ResetLatch(MyLatch);
-		launch_obey_signals();
-		if (catchupInterruptPending)
-			ProcessCatchupInterrupt();
-
-		hurry = databases_take_hurry();
-		wait = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), retry_at);
-		if (hurry || wait == 0 || wait > RETRY_MS)
-		{
-			wait = try_to_look(hurry);
-			retry_at = 0;
-		}
 		if (wait == FAILED)
-		{
 			databases_note_failure();
-			wait = RETRY_MS;
-			retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), wait);
-		}
 		else if (wait == NOTHING_LEFT && databases_retire())
 			proc_exit(0);
 
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (wait > 0 ? WL_TIMEOUT : 0),
-						 wait, PG_WAIT_EXTENSION);
+		/* After a failure a new mark is no reason to try again sooner. */
+		hurry = wait == FAILED ? await_request(REQUEST_HURRY, RETRY_MS)
+							   : await_request(REQUEST_LOOK, wait);
 	}
 }

@@ -33,7 +33,7 @@
 #define CLOSE_WATCH_MS 100
 
 /* The drop that this transaction has made, if any. */
-static bool marked = false;
+static Oid marked = InvalidOid;
 static int64 marked_bytes;
 static Tally marked_tally;
 
@@ -210,7 +210,7 @@ drop_by_marking(Relation catalog, const char *name, bool force)
 	DropSetting(oid, InvalidOid);
 	dropDatabaseDependencies(oid);
 	database_mark(catalog, oid);
-	marked = true;
+	marked = oid;
 	probe("database-marked");
 	return true;
 }
@@ -246,11 +246,13 @@ drop_database_end_transaction(bool is_commit)
 {
 	if (is_commit)
 		databases_search_once();
-	if (is_commit && marked)
+	if (is_commit && OidIsValid(marked))
 	{
+		/* The worker may be waiting for a checkpoint, which need not sync these files now. */
+		ForgetDatabaseSyncRequests(marked);
 		databases_submit(marked_bytes);
 		marked_tally.counts.relations = 1;
 		tally_publish(&marked_tally, PATH_DATABASE);
 	}
-	marked = false;
+	marked = InvalidOid;
 }

@@ -107,8 +107,11 @@ $oid = create_database($node, 'd');
 hold_worker($node);
 sql($node, 'SET fastdrop.defer_threshold = 0; CREATE TABLE t AS SELECT 1 AS n; DROP TABLE t', 'd');
 my $again = start_held_checkpoint($node, sub { start_sql($node, 'DROP DATABASE d', "CREATE DATABASE d OID $oid") });
-release_worker($node);
+sql($node, join '', hollow_databases($node, 60_001));
+disarm_probe($node, 'deferred-holding');
 is(finish_sql($again), '', 'CREATE DATABASE waits for the OID that it asks for');
+await_sql($node, 'NOT EXISTS (TABLE fastdrop.pending)');
+is(stray_folders($node), '', 'a drop during the checkpoint is finished unasked');
 take_database_counts($node);
 
 # Limits.  The file is sparse.
