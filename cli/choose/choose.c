@@ -155,6 +155,7 @@ void
 choose_finish(const ChoiceSettings *settings)
 {
 	list_free(&list);
+	check_listed_databases();
 	check_patterns_matched(settings);
 	check_parents_found(settings);
 	if (settings->finish != NULL)

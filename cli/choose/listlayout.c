@@ -9,54 +9,24 @@
  */
 #include "postgres_fe.h"
 
-#include "choose/listlayout.h"
+#include "pqexpbuffer.h"
 
-#define NO_COLUMN (-1)
+#include "choose/listheader.h"
+#include "choose/listlayout.h"
 
 /* psql's vertical rule with \pset linestyle unicode. */
 #define BOX_VERTICAL "\xE2\x94\x82"
-
-/* A line, split.  The fields keep their quotes. */
-typedef struct Row
-{
-	LineBuffer buffer;
-	const char *fields[LIST_MAX_LINE_BYTES + 1];
-	int width;	/* up to the last field that is not empty */
-	int filled; /* how many are not empty */
-} Row;
 
 typedef struct Layout
 {
 	const char *delimiter; /* NULL for one name a line */
 	int width;
-	int schema_column;
-	int table_column;
+	Columns columns;
+	Row header;								  /* of no width if there is none */
+	bool has_values[LIST_MAX_LINE_BYTES + 1]; /* for each column */
 	bool must_qualify;	 /* there are other columns, and none is known to be the schema */
 	bool schema_guessed; /* from its place, not from a heading */
 } Layout;
-
-/* In lower case, and without spaces or underscores. */
-static const char *const schema_headings[] = {"schema",	   "schemaname",   "tableschema", "nspname",
-											  "namespace", "relnamespace", NULL};
-static const char *const table_headings[] = {
-	"name",		"names",  "table",	"tables",	"tablename", "relname",	   "relation",		"oid",
-	"regclass", "format", "concat", "?column?", "fullname",	 "quoteident", "qualifiedname", NULL};
-
-static bool
-is_heading(const char *field, const char *const *headings)
-{
-	LineBuffer word;
-	char *end = word;
-
-	for (; *field != '\0'; field++)
-		if (strchr("\" _", *field) == NULL)
-			*end++ = (char) pg_ascii_tolower(*field);
-	*end = '\0';
-	for (; *headings != NULL; headings++)
-		if (strcmp(word, *headings) == 0)
-			return true;
-	return false;
-}
 
 static bool
 starts_with(const char *text, const char *prefix)
@@ -160,52 +130,18 @@ field_at(const Row *row, int column)
 	return column >= 0 && column < row->width ? row->fields[column] : "";
 }
 
-/* Returns the first column after "column" that is not empty. */
-static int
-next_filled(const Row *row, int column)
-{
-	while (++column < row->width)
-		if (*row->fields[column] != '\0')
-			return column;
-	return NO_COLUMN;
-}
-
-static int
-find_heading(const Row *row, uint32 line, const char *const *headings)
-{
-	int found = NO_COLUMN;
-
-	for (int column = 0; column < row->width; column++)
-	{
-		if (!is_heading(row->fields[column], headings))
-			continue;
-		if (found != NO_COLUMN)
-			list_error(line, "columns %s and %s could both hold the name; leave one out",
-					   row->fields[found], row->fields[column]);
-		found = column;
-	}
-	return found;
-}
-
 /*
  * Takes the columns from the first row's headings, or else by their places:
  * one name, or a schema and a table.  Returns whether there were headings.
  */
 static bool
-find_columns(Layout *layout, const Row *row, uint32 line)
+find_columns(Layout *layout, const Row *row, uint32 line, const char *relkinds, bool is_header)
 {
 	int first = next_filled(row, NO_COLUMN);
 	int second = next_filled(row, first);
-	bool headed;
+	bool headed = read_header(row, line, relkinds, is_header, &layout->columns);
 
 	layout->width = row->width;
-	layout->schema_column = find_heading(row, line, schema_headings);
-	layout->table_column = find_heading(row, line, table_headings);
-
-	/* "work,name" is a table of that name, not a header. */
-	headed =
-		layout->table_column != NO_COLUMN &&
-		(layout->schema_column != NO_COLUMN || row->filled != 2 || layout->table_column == first);
 	if (!headed && row->filled > 2)
 		list_error(
 			line,
@@ -215,14 +151,16 @@ find_columns(Layout *layout, const Row *row, uint32 line)
 	else if (!headed)
 	{
 		layout->schema_guessed = row->filled == 2;
-		layout->schema_column = row->filled == 2 ? first : NO_COLUMN;
-		layout->table_column = row->filled == 2 ? second : first;
+		layout->columns.database = NO_COLUMN;
+		layout->columns.schema = row->filled == 2 ? first : NO_COLUMN;
+		layout->columns.name = row->filled == 2 ? second : first;
 	}
 	list_exit_on_errors();
 
 	/* Neither "t1,work" under a header nor a lone "work," may choose a table on the search path. */
-	layout->must_qualify = layout->schema_column == NO_COLUMN &&
-						   (row->filled > 1 || (layout->delimiter != NULL && row->width == 1));
+	layout->must_qualify = layout->columns.schema == NO_COLUMN &&
+						   (row->filled > 1 + (layout->columns.database != NO_COLUMN) ||
+							(layout->delimiter != NULL && row->width == 1));
 	return headed;
 }
 
@@ -234,37 +172,49 @@ find_doubt(const char *field, bool first)
 		return "is a number; list the tables' names, not their OIDs";
 	if (first && strcmp(field, "\"Length\"") == 0)
 		return "is what Export-Csv writes for plain strings; save them with Set-Content";
-	if (first && is_heading(field, schema_headings))
+	if (first && is_schema_heading(field))
 		return "heads a list of schemas; add a column for the table";
 	return NULL;
 }
 
 static void
-add_header(ListNames *names, const Layout *layout, const Row *row, const ListLine *line)
+add_header(ListNames *names, Layout *layout, const Row *row, const ListLine *line)
 {
-	ListEntry *entry = names_add_entry(names, line->number, list_trim(line->text));
+	ListEntry *entry;
 
+	split_row(line->text, layout->delimiter, &layout->header);
+	entry = names_add_entry(names, line->number, list_trim(line->text));
 	entry->is_header = true;
-	entry->doubt = find_doubt(field_at(row, layout->table_column), true);
-	if (layout->schema_column != NO_COLUMN)
-		names_read_two_columns(names, field_at(row, layout->schema_column),
-							   field_at(row, layout->table_column));
+	entry->doubt = find_doubt(field_at(row, layout->columns.name), true);
+	if (layout->columns.schema != NO_COLUMN)
+		names_read_two_columns(names, field_at(row, layout->columns.schema),
+							   field_at(row, layout->columns.name));
 	else
-		(void) names_read_one_column(names, field_at(row, layout->table_column), false);
+		(void) names_read_one_column(names, field_at(row, layout->columns.name), false);
 }
 
 static void
-add_row(ListNames *names, const Layout *layout, const Row *row, const ListLine *line)
+add_row(ListNames *names, Layout *layout, const Row *row, const ListLine *line)
 {
-	const char *schema = field_at(row, layout->schema_column);
-	const char *table = field_at(row, layout->table_column);
+	const char *schema = field_at(row, layout->columns.schema);
+	const char *table = field_at(row, layout->columns.name);
 	ListEntry *entry = names_add_entry(names, line->number, list_trim(line->text));
+
+	for (int column = 0; column < row->width; column++)
+		layout->has_values[column] |= *row->fields[column] != '\0';
+	if (layout->columns.database != NO_COLUMN)
+	{
+		LineBuffer database;
+
+		strip_column(field_at(row, layout->columns.database), database);
+		entry->database = pg_strdup(database);
+	}
 
 	if (row->width > layout->width)
 		list_error(entry->line, "%s has more columns than the first line", entry->text);
-	else if (*table == '\0' || (*schema == '\0' && layout->schema_column != NO_COLUMN))
+	else if (*table == '\0' || (*schema == '\0' && layout->columns.schema != NO_COLUMN))
 		list_error(entry->line, "%s lacks the column for the schema or the table", entry->text);
-	else if (layout->schema_column != NO_COLUMN)
+	else if (layout->columns.schema != NO_COLUMN)
 	{
 		entry->needs_schema = layout->schema_guessed;
 		names_read_two_columns(names, schema, table);
@@ -280,6 +230,32 @@ add_row(ListNames *names, const Layout *layout, const Row *row, const ListLine *
 				   "%s is not a table name; write table or schema.table, one a line, and put "
 				   "double quotes around unusual names%s",
 				   table, names->count == 1 ? "; if this is a title, remove it" : "");
+}
+
+/* Returns the columns that are not read, in words, or NULL if there is none. */
+static char *
+list_ignored(const Layout *layout)
+{
+	PQExpBufferData text;
+	char *ignored;
+
+	initPQExpBuffer(&text);
+	for (int column = 0; column < layout->width; column++)
+	{
+		const char *heading = field_at(&layout->header, column);
+
+		if (column == layout->columns.database || column == layout->columns.schema ||
+			column == layout->columns.name)
+			continue;
+		if (*heading != '\0')
+			appendPQExpBuffer(&text, "%s%s", text.len > 0 ? ", " : "", heading);
+		else if (layout->has_values[column])
+			appendPQExpBuffer(&text, "%snumber %d (no heading)", text.len > 0 ? ", " : "",
+							  column + 1);
+	}
+	ignored = text.len > 0 ? pg_strdup(text.data) : NULL;
+	termPQExpBuffer(&text);
+	return ignored;
 }
 
 /* Passes over what tools put first.  Returns the first row, and whether it must be a header. */
@@ -303,9 +279,12 @@ skip_preamble(const ListLine *line, const ListLine *end, bool *header_is_certain
 	return line;
 }
 
-/* Ends the program unless every row has the form of a name.  The entries point into the text. */
+/*
+ * Finds the names of relations of "relkinds", and ends the program unless every row has
+ * the form of one.  The entries point into the text.
+ */
 void
-list_find_names(ListText *text, ListNames *names)
+list_find_names(ListText *text, const char *relkinds, ListNames *names)
 {
 	const ListLine *end;
 	const ListLine *line;
@@ -332,7 +311,9 @@ list_find_names(ListText *text, ListNames *names)
 		split_row(line->text, layout.delimiter, &row);
 		if (row.filled == 0 || is_rule(line->text))
 			continue;
-		if (layout.width == 0 && (find_columns(&layout, &row, line->number) || header_is_certain))
+		if (layout.width == 0 &&
+			(find_columns(&layout, &row, line->number, relkinds, header_is_certain) ||
+			 header_is_certain))
 			add_header(names, &layout, &row, line);
 		else
 		{
@@ -347,4 +328,5 @@ list_find_names(ListText *text, ListNames *names)
 				   "this line",
 				   stated_rows, rows);
 	list_exit_on_errors();
+	names->ignored = list_ignored(&layout);
 }

@@ -8,6 +8,6 @@
 #include "choose/listfile.h"
 #include "choose/listnames.h"
 
-extern void list_find_names(ListText *text, ListNames *names);
+extern void list_find_names(ListText *text, const char *relkinds, ListNames *names);
 
 #endif /* LISTLAYOUT_H */

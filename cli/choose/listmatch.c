@@ -44,6 +44,9 @@ enum ListColumn
 	COLUMN_ON_PATH
 };
 
+/* With --all, the databases that the list names.  Those that we have been in are marked. */
+static SimpleStringList listed_databases;
+
 static int
 compare_readings(const void *a, const void *b)
 {
@@ -178,6 +181,59 @@ judge_entry(Choice *choice, const ListEntry *entry, const Match *match)
 	return true;
 }
 
+/*
+ * Does an entry's database column name another database?  That is an error, except that
+ * with --all it is one only if check_listed_databases() finds that we never came there.
+ */
+static bool
+is_elsewhere(const Database *database, const ListEntry *entry)
+{
+	SimpleStringListCell *cell = listed_databases.head;
+	bool is_here = entry->database == NULL || strcmp(entry->database, database->name) == 0;
+
+	if (entry->database == NULL)
+		return false;
+	if (!is_here && !database->settings->all)
+		list_error(entry->line, "%s is for database \"%s\", and this is \"%s\"", entry->text,
+				   entry->database, database->name);
+	while (cell != NULL && strcmp(cell->val, entry->database) != 0)
+		cell = cell->next;
+	if (cell == NULL)
+	{
+		simple_string_list_append(&listed_databases, entry->database);
+		cell = listed_databases.tail;
+	}
+	cell->touched |= is_here;
+	return !is_here;
+}
+
+/* After the last database: ends the program if the list names one that we have not been in. */
+void
+check_listed_databases(void)
+{
+	const char *missing = simple_string_list_not_touched(&listed_databases);
+
+	if (missing != NULL)
+		pg_fatal(
+			"the list names database \"%s\", in which this run does not work; nothing was changed",
+			printable(missing));
+}
+
+/* Such a column may say "keep".  The warning is given once, however many databases there are. */
+static void
+tell_of_ignored_columns(Choice *choice, const char *ignored)
+{
+	char *note;
+
+	if (ignored == NULL)
+		return;
+	note = psprintf("Every row of the list counts, whatever these columns say: %s.", ignored);
+	simple_string_list_append(&choice->notes, note);
+	if (choice->database->number == 0)
+		warn_user("ignoring these columns of the list: %s", ignored);
+	pg_free(note);
+}
+
 /* A list that chooses nothing may be a night with nothing to do, or an export that failed. */
 static void
 judge_entries(Choice *choice, const Matcher *matcher)
@@ -185,12 +241,15 @@ judge_entries(Choice *choice, const Matcher *matcher)
 	const ListEntry *first_missing = NULL;
 	uint32 rows = 0;
 	uint32 missing = 0;
+	bool any_elsewhere = false;
 
 	for (uint32 i = 0; i < matcher->names.count; i++)
 	{
 		const ListEntry *entry = &matcher->names.entries[i];
 
-		if (!entry->is_header)
+		if (is_elsewhere(choice->database, entry))
+			any_elsewhere = true;
+		else if (!entry->is_header)
 		{
 			rows++;
 			if (!judge_entry(choice, entry, &matcher->matches[i]) && missing++ == 0)
@@ -206,7 +265,7 @@ judge_entries(Choice *choice, const Matcher *matcher)
 	}
 	list_exit_on_errors();
 
-	if (rows == 0)
+	if (rows == 0 && !any_elsewhere)
 		warn_user("the list is empty");
 	else if (first_missing != NULL && (missing == rows || !choice->database->settings->quiet))
 		warn_user("%spassing over %u line%s naming no table, such as line %u: %s",
@@ -221,7 +280,8 @@ choose_from_list(PGconn *conn, Choice *choice, const NameList *list)
 	ListText text;
 
 	list_decode(list, PQclientEncoding(conn) != pg_char_to_encoding("UTF8"), &text);
-	list_find_names(&text, &matcher.names);
+	list_find_names(&text, choice->relkinds, &matcher.names);
+	tell_of_ignored_columns(choice, matcher.names.ignored);
 	matcher.matches = pg_malloc0(matcher.names.count * sizeof(Match));
 	if (matcher.names.reading_count > 0)
 	{

@@ -9,5 +9,6 @@
 #include "choose/listfile.h"
 
 extern void choose_from_list(PGconn *conn, Choice *choice, const NameList *list);
+extern void check_listed_databases(void);
 
 #endif /* LISTMATCH_H */

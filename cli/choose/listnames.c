@@ -220,6 +220,9 @@ names_free(ListNames *names)
 {
 	for (uint32 i = 0; i < names->reading_count; i++)
 		pg_free(names->readings[i].schema);
+	for (uint32 i = 0; i < names->count; i++)
+		pg_free(names->entries[i].database);
+	pg_free(names->ignored);
 	pg_free(names->readings);
 	pg_free(names->entries);
 	*names = (ListNames){0};

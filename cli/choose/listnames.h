@@ -12,6 +12,7 @@ typedef struct ListEntry
 {
 	uint32 line;
 	const char *text;  /* as written, without the space around it */
+	char *database;	   /* NULL unless the list has such a column */
 	bool is_header;	   /* so it must not name a table */
 	bool needs_schema; /* only the existence of its schema shows that we read it rightly */
 	const char *doubt; /* why it is an error to find no table, even with --if-exists */
@@ -41,6 +42,7 @@ typedef struct ListNames
 	Reading *readings;
 	uint32 reading_count;
 	uint32 reading_capacity;
+	char *ignored; /* the columns that are not read, in words; or NULL */
 } ListNames;
 
 extern bool is_sql_name(const char *text);

@@ -29,12 +29,13 @@ a" ()}, 'utf8');
 
 my @drop = qw(drop --dry-run --json --if-exists -d utf8 -f -);
 
-# The names of the tables that a list chooses, or else the error.
+# The names of the tables that a list chooses, or else the error.  Ignored columns have their own test.
 sub chosen
 {
 	my ($list) = @_;
 	my $run = program(@drop, \$list);
 
+	$run->{err} =~ s/.*ignoring these columns.*\n//;
 	return $run->{exit} == 0 ? join(' ', sort keys %{ outcomes($run) }) . $run->{err} : $run->{err};
 }
 
