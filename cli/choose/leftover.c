@@ -47,9 +47,9 @@ warn_of_pending_detaches(PGconn *conn, const Vector *going)
 							  sorted_vector_has(going, field_int(result, row, 1))))
 			continue;
 		warn_user(
-			"the detach of %s is pending, so %s does not show its rows; to get them back: "
+			"the detach of %s is pending, so %s does not show its rows; to get them back, in database \"%s\": "
 			"ALTER TABLE %s DETACH PARTITION %s FINALIZE; ALTER TABLE %s ATTACH PARTITION %s %s",
-			name, parent, parent, name, parent, name, PQgetvalue(result, row, 4));
+			name, parent, PQdb(conn), parent, name, parent, name, PQgetvalue(result, row, 4));
 	}
 	PQclear(result);
 }

@@ -109,6 +109,11 @@ pipeline_run(const Pipeline *pipeline)
 		prompt_confirm(terminal, words);
 		started = clock_ms();
 	}
+	if (terminal == NULL && !settings->dry_run)
+	{
+		foreach_database(database, &work.databases)
+			print_cautions(NULL, &work.tasks[database->number].plan, SAMPLE_SIZE);
+	}
 	if (!settings->dry_run)
 	{
 		warnings_release();

@@ -99,6 +99,18 @@ item_link(Plan *plan, ItemId before, ItemId after, LinkKind kind)
 	plan->items[after].first_before = plan->items[before].first_after = plan->link_count++;
 }
 
+/* Adds a caution to an item.  The texts are not copied. */
+void
+item_caution(Item *item, const char *code, const char *text, bool routine)
+{
+	Caution **last = &item->cautions;
+
+	while (*last != NULL)
+		last = &(*last)->next;
+	*last = pg_malloc(sizeof(Caution));
+	**last = (Caution){code, text, routine};
+}
+
 /* Gives an item, and its parts, their final status. */
 void
 item_settle(Plan *plan, Item *item, Status status)
@@ -155,8 +167,12 @@ hold_partitions(Plan *plan, Vector *stopped, Item *parent, ItemId cause)
 	parent->holds_partitions = true;
 	foreach_edge(edge, &plan->graph, parent->node)
 	{
-		if (edge->kind == EDGE_PARTITION)
-			hold(plan, stopped, node_item(plan, edge->to), item_id(plan, parent));
+		Item *partition = edge->kind == EDGE_PARTITION ? node_item(plan, edge->to) : NULL;
+
+		/* One that stays already may do so only for the sake of a partition of its own. */
+		hold(plan, stopped, partition, item_id(plan, parent));
+		if (partition != NULL)
+			hold_partitions(plan, stopped, partition, item_id(plan, parent));
 	}
 }
 

@@ -49,6 +49,7 @@ typedef enum Reason
 	REASON_EXCLUDED,
 	REASON_PERMISSION,
 	REASON_IRREVERSIBLE, /* it could not come back from the trash */
+	REASON_MANAGED,		 /* pg_partman needs it */
 	REASON_HELD,
 	REASON_BUSY,
 	REASON_RENAMED,
@@ -60,14 +61,25 @@ typedef enum Reason
 	REASON_CONNECTION_LOST
 } Reason;
 
+/* Something that may break if an item goes, though the server allows that. */
+typedef struct Caution
+{
+	const char *code; /* part of the JSON format */
+	const char *text; /* said of the item */
+	bool routine;	  /* a job that runs every night may meet it every time */
+	struct Caution *next;
+} Caution;
+
 /* An object that the plan has something to say about. */
 typedef struct Item
 {
 	const char *type; /* as pg_identify_object() has them */
 	const char *name;
 	const char *detail; /* on the reason, where "cause" cannot say it */
-	int64 parents;		/* see SQL_PARENTS */
-	int64 bytes;		/* -1 unless measured */
+	const char *mend;	/* a statement for the transaction that drops it, or NULL */
+	Caution *cautions;
+	int64 parents; /* see SQL_PARENTS */
+	int64 bytes;   /* -1 unless measured */
 	NodeId node;
 	ItemId cause;	  /* the object that the reason refers to */
 	ItemId next_part; /* chains a target and its ROLE_PART items */
@@ -180,6 +192,11 @@ typedef struct Plan
 	for (uint32 item##_at = 0; item##_at < (plan)->groups[group].count; item##_at++)               \
 		for (Item *item = member_of(plan, group, item##_at); item != NULL; item = NULL)
 
+/* An item that stays breaks nothing. */
+#define foreach_caution(caution, item)                                                             \
+	for (const Caution *caution = (item)->status <= STATUS_DROPPED ? (item)->cautions : NULL;      \
+		 caution != NULL; caution = caution->next)
+
 /* The links to what an item must wait for. */
 #define foreach_link_before(link, plan, item)                                                      \
 	for (const Link *link = &(plan)->links[(item)->first_before]; link != (plan)->links;           \
@@ -236,6 +253,7 @@ extern void plan_init(Plan *plan, const Choice *choice, const PlanSettings *sett
 extern ItemId item_add(Plan *plan, NodeId node, Role role);
 extern void item_add_part(Plan *plan, NodeId node);
 extern void item_link(Plan *plan, ItemId before, ItemId after, LinkKind kind);
+extern void item_caution(Item *item, const char *code, const char *text, bool routine);
 extern void item_settle(Plan *plan, Item *item, Status status);
 extern void item_stop(Plan *plan, Item *item, Reason reason, ItemId cause, const char *detail);
 extern const char *item_origin(const Item *item);

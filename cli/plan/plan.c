@@ -247,8 +247,13 @@ plan_build(Plan *plan, PGconn *conn, const Choice *choice, const PlanSettings *s
 	stop_obstructed(&survey);
 	if (review != NULL)
 		review(plan, conn);
+	respect_partman(plan, conn);
 	plan_detaches(plan, conn);
 	plan_order(plan, conn);
 	mark_cascaded(plan);
+
+	/* What a command chooses by itself is in the trash, where nothing uses it. */
+	if (choice->settings->choose == NULL)
+		find_cautions(plan, conn);
 	pg_free(survey.findings);
 }

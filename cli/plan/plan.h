@@ -14,7 +14,7 @@
  */
 typedef void (*PlanReview)(Plan *plan, PGconn *conn);
 
-/* plan.c, which calls the next three files in turn */
+/* plan.c, which calls the others, up to order.c */
 extern void plan_build(Plan *plan, PGconn *conn, const Choice *choice, const PlanSettings *settings,
 					   PlanReview review);
 
@@ -24,6 +24,12 @@ extern NodeId find_protector(const Graph *graph, NodeId node);
 
 /* describe.c */
 extern void describe_items(Plan *plan, PGconn *conn);
+
+/* partman.c */
+extern void respect_partman(Plan *plan, PGconn *conn);
+
+/* cautions.c */
+extern void find_cautions(Plan *plan, PGconn *conn);
 
 /* order.c */
 extern void plan_order(Plan *plan, PGconn *conn);

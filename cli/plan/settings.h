@@ -12,6 +12,7 @@ typedef struct PlanSettings
 	bool cascade;
 	bool no_detach;
 	bool always_detach;
+	bool mends; /* the action runs Item.mend; otherwise what needs that stays */
 	int batch_size;
 	int retry_time_ms;
 

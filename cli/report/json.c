@@ -9,6 +9,7 @@
 #include "report/json.h"
 #include "util/jobs.h"
 #include "util/text.h"
+#include "util/warnings.h"
 
 /* Raised only when a key is removed or changes its meaning. */
 #define JSON_FORMAT 1
@@ -66,6 +67,10 @@ json_begin_run_report(Json *json, const char *command, const DatabaseList *datab
 	json_bool(json, "dry_run", databases->settings->dry_run);
 	json_string(json, "outcome", jobs_outcome(complete));
 	json_decimal(json, "seconds", seconds);
+	json_open(json, "warnings", '[');
+	for (const SimpleStringListCell *cell = warnings_given()->head; cell != NULL; cell = cell->next)
+		json_string(json, NULL, cell->val);
+	json_close(json, ']');
 }
 
 /* Writes the object "counts". */

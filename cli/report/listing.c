@@ -24,6 +24,7 @@ static const struct
 	[REASON_EXCLUDED] = {"excluded", "is excluded, and would be affected"},
 	[REASON_PERMISSION] = {"permission", NULL},
 	[REASON_IRREVERSIBLE] = {"irreversible", NULL},
+	[REASON_MANAGED] = {"managed", NULL},
 	[REASON_HELD] = {"held", "stays, and it cannot go without that"},
 	[REASON_BUSY] = {"busy", "is locked by another session"},
 	[REASON_RENAMED] = {"renamed", NULL},

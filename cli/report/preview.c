@@ -19,18 +19,6 @@
 
 #define OBSTACLES_SHOWN 20
 
-/* The length of the schema in a relation's quoted name. */
-static int
-schema_length(const char *name)
-{
-	bool quoted = false;
-	int length = 0;
-
-	for (; name[length] != '\0' && (quoted || name[length] != '.'); length++)
-		quoted ^= name[length] == '"';
-	return length;
-}
-
 static int
 by_name(const void *a, const void *b, void *argument)
 {
@@ -198,6 +186,7 @@ print_task(FILE *out, const Wording *words, const Task *task, uint32 limit)
 	print_section(out, plan, failed, STATUS_FAILED, NULL, limit);
 	print_detaches(out, words, plan, limit);
 	print_large_groups(out, words, plan);
+	print_cautions(out, plan, limit);
 	pg_free(failed);
 }
 

@@ -118,6 +118,15 @@ print_json_objects(Json *json, const Work *work, const Task *task)
 		json_string(json, "detach", detach_word(&task->plan, item));
 		json_string(json, "database", task->database->name);
 		json_count(json, "blocking_pid", item->blocking_pid != 0 ? item->blocking_pid : -1);
+		json_open(json, "cautions", '[');
+		foreach_caution(caution, item)
+		{
+			json_open(json, NULL, '{');
+			json_string(json, "code", caution->code);
+			json_string(json, "text", caution->text);
+			json_close(json, '}');
+		}
+		json_close(json, ']');
 		json_close(json, '}');
 	}
 }

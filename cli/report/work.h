@@ -59,6 +59,9 @@ extern void print_section(FILE *out, const Plan *plan, const char *heading, Stat
 						  const char *origin, uint32 limit);
 extern void print_amount(FILE *out, const char *verb, const Totals *totals, bool with_size);
 
+/* cautions.c */
+extern void print_cautions(FILE *out, const Plan *plan, uint32 limit);
+
 /* preview.c */
 extern void print_obstacles(const Work *work);
 extern void print_preview(FILE *out, const Work *work, const char *lead, uint32 limit);

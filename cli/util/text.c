@@ -109,3 +109,15 @@ pretty_size(int64 bytes)
 	appendPQExpBuffer(buffer, "%.*f %s", unit > 1 ? 1 : 0, amount, units[unit]);
 	return buffer->data;
 }
+
+/* Returns the length of the schema in a relation's quoted name. */
+int
+schema_length(const char *name)
+{
+	bool quoted = false;
+	int length = 0;
+
+	for (; name[length] != '\0' && (quoted || name[length] != '.'); length++)
+		quoted ^= name[length] == '"';
+	return length;
+}

@@ -12,5 +12,6 @@ extern const char *printable(const char *text);
 extern const char *json_escaped(const char *text);
 extern const char *capitalized(const char *word);
 extern const char *pretty_size(int64 bytes);
+extern int schema_length(const char *name);
 
 #endif /* TEXT_H */

@@ -11,6 +11,7 @@
 
 static bool holding;
 static SimpleStringList held;
+static SimpleStringList given;
 
 /* Not for use while jobs run.  --quiet does not hide it, and names in it need no escaping. */
 void
@@ -22,6 +23,7 @@ warn_user(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
+	simple_string_list_append(&given, text);
 	if (holding)
 		simple_string_list_append(&held, text);
 	else
@@ -40,4 +42,11 @@ warnings_release(void)
 	for (SimpleStringListCell *cell = held.head; holding && cell != NULL; cell = cell->next)
 		pg_log_warning("%s", printable(cell->val));
 	holding = false;
+}
+
+/* Returns every warning so far, for the JSON. */
+const SimpleStringList *
+warnings_given(void)
+{
+	return &given;
 }

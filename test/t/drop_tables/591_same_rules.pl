@@ -42,6 +42,7 @@ my @cases = (
 	[ 'top right', 'view_top', 'right:held top:dependent' ],
 	[ 'top left1', 'view_top', 'left1:held top:dependent' ],
 	[ 'top left right', 'view_right', 'right:dependent top:held' ],
+	[ 'top left left1 left2', 'view_left1 view_top', 'left:held left1:dependent left2:held top:dependent' ],
 	[ 'top right other', 'view_other type_top', 'other:dependent right:held top:held' ],
 	[ 'top right lookup', 'view_top key_top', 'lookup:held right:held top:dependent' ],
 	[ 'lookup other', 'key_other key_back view_other', 'lookup:held other:dependent' ]);
