@@ -60,7 +60,7 @@ wait_for_lock('virtualxid');
 push @runs, start_program(qw(drop --yes --json --retry-time 3min), @old);
 $runs[1]{harness}->pump until $runs[1]{err} =~ /waiting for another run/;
 release($session);
-is( join(' ', map { finish_program($_)->{exit}, @{ $_->{json}{counts} }{qw(dropped absent)} } @runs),
+is( join(' ', map { (finish_program($_)->{exit}, @{ $_->{json}{counts} }{qw(dropped absent)}) } @runs),
 	'0 2 0 0 0 2', 'two runs at once both end well');
 
 make_family();
