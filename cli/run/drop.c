@@ -94,6 +94,20 @@ script_group(Script *script, const Batch *batch, GroupId group)
 		end_statement(script);
 }
 
+/* Appends the statements that must commit together with the drops. */
+static void
+script_mends(const Batch *batch, PQExpBuffer sql)
+{
+	for (uint32 i = 0; i < batch->groups.count; i++)
+	{
+		foreach_member(item, batch->plan, batch->groups.values[i])
+		{
+			if (item->status == STATUS_PLANNED && item->mend != NULL)
+				appendPQExpBufferStr(sql, item->mend);
+		}
+	}
+}
+
 static void
 write_drops(const Batch *batch, PQExpBuffer sql)
 {
@@ -109,6 +123,7 @@ write_drops(const Batch *batch, PQExpBuffer sql)
 		script_group(&script, batch, batch->groups.values[i]);
 	end_statement(&script);
 	appendPQExpBufferStr(sql, SQL_EMPTY_PATH);
+	script_mends(batch, sql);
 	script_deletions(batch, sql);
 }
 

@@ -85,6 +85,7 @@ run_drop(void)
 	if (is_sweep_of_databases(&settings.choice, force))
 		return sweep_databases(&settings, force);
 	require_one_way(&settings.choice);
+	settings.plan.mends = !to_trash;
 	return to_trash ? drop_to_trash(&settings) : pipeline_run(&pipeline);
 }
 
