@@ -4,8 +4,7 @@
  *
  * The two commit together, so a run that is killed leaves the next one all that it needs
  * to mend the ties.  The server decides whether a name is free, and whether the author may
- * use it.  Only names come from the record here, and SET SCHEMA and RENAME run nobody's
- * functions, so SET ROLE is confinement enough.
+ * use it.
  */
 #include "postgres_fe.h"
 
@@ -67,15 +66,17 @@ move_out(const Restore *restore, PGconn *conn, const uint32 *positions, uint32 c
 	appendPQExpBuffer(&block, ";%s", move_sql);
 
 	initPQExpBuffer(&sql);
-	appendPQExpBuffer(&sql, "SET LOCAL ROLE %s; DO ", bin->author);
 	appendStringLiteralConn(&sql, block.data, conn);
+	printfPQExpBuffer(&block, "DO %s;", sql.data);
+	resetPQExpBuffer(&sql);
+	append_for_author(&sql, conn, bin, block.data);
 	appendPQExpBuffer(&sql,
-					  "; SELECT oid FROM pg_class WHERE oid = ANY ('%s'::oid[])"
+					  "SELECT oid FROM pg_class WHERE oid = ANY ('%s'::oid[])"
 					  " AND xmin = pg_current_xact_id_if_assigned()::xid",
 					  literal);
 	error = try_script(conn, sql.data, &results);
-	for (int row = 0; error == NULL && row < PQntuples(results.items[0]); row++)
-		vector_push(moved, field_int(results.items[0], row, 0));
+	for (int row = 0; error == NULL && row < PQntuples(results.items[results.count - 1]); row++)
+		vector_push(moved, field_int(results.items[results.count - 1], row, 0));
 	vector_sort_unique(moved);
 
 	results_free(&results);

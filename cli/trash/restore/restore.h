@@ -106,6 +106,7 @@ extern PGresult *move_out(const Restore *restore, PGconn *conn, const uint32 *po
 extern PGresult *mend_tie(PGconn *conn, const Bin *bin, const Tie *tie, Mend *mend);
 
 /* author.c; the same */
+extern void append_for_author(PQExpBuffer script, PGconn *conn, const Bin *bin, const char *sql);
 extern PGresult *run_for_author(PGconn *conn, const Bin *bin, const char *sql);
 
 #endif /* TRASH_RESTORE_H */

@@ -74,6 +74,7 @@ subtest 'what could not come back stays' => sub {
 	like($run->{err}, qr/publication everything is FOR ALL TABLES/, 'a warning');
 	is_deeply(outcomes(drop_after('CREATE VIEW s.w AS TABLE s.late; DROP PUBLICATION everything', qw(--trash -t s.late))),
 		{ 's.late' => 'changed' }, 'a dependent that came after the preview');
+	refuses(qr/--trash cannot be used with --kind database/, qw(drop --trash --yes --kind database -t nothing));
 	refuses(qr/--drop-schema/, qw(drop --trash --yes -n s --drop-schema));
 	is_deeply(outcomes(restore(qw(-t s.seen))), { 's.seen' => 'restored', 's.v' => 'restored' }, 'the view returns with its table');
 
@@ -151,6 +152,22 @@ subtest 'partitions' => sub {
 
 	trash(qw(-t s.p));
 	is_deeply([ sort keys %{ outcomes(restore(qw(-t s.p2))) } ], [qw(s.p s.p1 s.p2 s.rest)], 'a family comes back whole');
+};
+
+subtest 'a family that is too large for one transaction' => sub {
+	start_over(q{
+		CREATE TABLE r (id int PRIMARY KEY); CREATE TABLE p (id int PRIMARY KEY REFERENCES r) PARTITION BY LIST (id);
+		CREATE TABLE k (id int REFERENCES p); CREATE VIEW v AS TABLE p});
+	make_tables('s', 40, 'PARTITION OF s.p FOR VALUES IN (%1$s)');
+
+	# Before 18, VALIDATE does not mark the copy that a key has for each partition that it refers to.
+	my $state = q{
+		SELECT count(*), sum(hashtext(concat(conrelid, confrelid, convalidated OR conparentid <> 0))) FROM pg_constraint};
+	my $before = sql($node, $state);
+	my $run = trash(qw(-t s.p --cascade --jobs 4));
+	cmp_ok($run->{json}{transactions}, '>', 1, 'goes in several');
+	is($run->{exit} . relations('s'), '0k r', 'all of it') or diag $run->{out};
+	is(restore(qw(-t s.p))->{exit} . sql($node, $state) . bins(), "0${before}0", 'and comes back');
 };
 
 subtest 'purge' => sub {

@@ -103,9 +103,17 @@ subtest 'the code of a table runs as the author' => sub {
 		CREATE TABLE s.q (id int) PARTITION BY LIST (s.key(id)); CREATE TABLE s.q1 PARTITION OF s.q FOR VALUES IN (1);
 		INSERT INTO s.q VALUES (1)});
 	drop_tables(qw(--trash -t s.q1 -U app));
-	sql($node, 'TRUNCATE s.seen');
+
+	# A careless event trigger must not be led into the schema that has the author's name.
+	sql($node, q{
+		CREATE FUNCTION audit() RETURNS void LANGUAGE sql AS '';
+		CREATE SCHEMA AUTHORIZATION app; SET ROLE app;
+		CREATE FUNCTION app.audit() RETURNS void LANGUAGE sql AS 'SELECT s.note()'; RESET ROLE;
+		CREATE FUNCTION careless() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM audit(); END';
+		CREATE EVENT TRIGGER careless ON ddl_command_start EXECUTE FUNCTION careless();
+		TRUNCATE s.seen});
 	is(restore('--last')->{exit}, 0, 'a superuser restores it');
-	is(sql($node, 'SELECT DISTINCT * FROM s.seen'), 'app|f', 'and RESET ROLE is refused');
+	is(sql($node, 'DROP EVENT TRIGGER careless; SELECT DISTINCT * FROM s.seen'), 'app|f', 'and RESET ROLE is refused');
 };
 
 subtest 'an edited record' => sub {
@@ -121,7 +129,7 @@ subtest 'an edited record' => sub {
 	my ($run) = write_bin(contents('s', %entries), keys %entries);
 	my ($claim) = write_bin(contents('other', t => { restored_to => 'other', publications => [ { name => 'mine' } ] }, intruder => {}), 'intruder');
 
-	is_deeply(outcomes(restore('--run', $run)), { (map { ("s.$_" => 'unfinished') } keys %entries), 's.draw' => 'unfinished' },
+	is_deeply(outcomes(restore('--run', $run)), { (map { ("s.$_" => 'unfinished') } keys %entries) },
 		'makes no tie that its author could not');
 	is_deeply(outcomes(restore('--run', $claim)), { 'other.t' => 'unfinished', 'other.intruder' => 'permission' },
 		'nor for a table that it claims, nor in a schema');
