@@ -44,7 +44,7 @@ check_all(const void *argument)
 			"--all cannot be used with a database; give --maintenance-db to say where to connect first");
 	if (!settings->all && settings->maintenance_db != NULL)
 		usage_error("--maintenance-db needs --all");
-	if (!settings->all && settings->excluded_databases.head != NULL)
+	if (!settings->all && !settings->chooses_databases && settings->excluded_databases.head != NULL)
 		usage_error("--exclude-database needs --all");
 }
 

@@ -16,6 +16,7 @@ typedef struct Settings
 	bool all;
 	SimpleStringList excluded_databases; /* patterns; databases_list() marks those that match */
 	const char *maintenance_db;
+	bool chooses_databases; /* as its objects; the command then applies the exclusions itself */
 
 	bool dry_run;
 	int jobs;

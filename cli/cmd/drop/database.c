@@ -26,19 +26,19 @@ const OptionGroup database_options = {
 /* clang-format off */
 static const char *const options_that_apply[] = {
 	"dbname", "host", "port", "username", "no-password", "password", "role",
-	"kind", "force", "table", "exclude-table", "strict-names", "query", "from-file", "if-exists",
-	"owner", "dry-run", "jobs", "lock-timeout", "retry-time", "yes", "log",
-	"max-tables", "max-size", "require-complete", "json", "quiet", "verbose", NULL,
+	"kind", "force", "table", "exclude-table", "exclude-database", "strict-names", "query",
+	"from-file", "if-exists", "owner", "dry-run", "jobs", "lock-timeout", "retry-time", "yes",
+	"log", "max-tables", "max-size", "require-complete", "json", "quiet", "verbose", NULL,
 };
 /* clang-format on */
 
 /* Does --kind ask for databases?  Ends the program if the options half say so. */
 bool
-is_sweep_of_databases(const ChoiceSettings *choice, bool force)
+is_sweep_of_databases(const PipelineSettings *settings, bool force)
 {
-	bool asked = choice->relkinds != NULL && strstr(choice->relkinds, KIND_DATABASE) != NULL;
+	bool asked = settings->common.chooses_databases;
 
-	if (asked && strcmp(choice->relkinds, KIND_DATABASE) != 0)
+	if (asked && strcmp(settings->choice.relkinds, KIND_DATABASE) != 0)
 		usage_error("--kind database cannot be combined with other kinds");
 	if (force && !asked)
 		usage_error("--force needs --kind database");

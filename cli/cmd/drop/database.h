@@ -45,7 +45,7 @@ typedef struct Sweep
 
 /* database.c */
 extern const OptionGroup database_options; /* --force, which fills a bool */
-extern bool is_sweep_of_databases(const ChoiceSettings *choice, bool force);
+extern bool is_sweep_of_databases(const PipelineSettings *settings, bool force);
 extern ExitCode sweep_databases(const PipelineSettings *settings, bool force);
 
 /* database_choose.c */

@@ -306,6 +306,9 @@ sweep_choose(Sweep *sweep, PGconn *conn, const NameList *list)
 
 	for (SimpleStringListCell *cell = settings->excludes.head; cell != NULL; cell = cell->next)
 		exclude_by_pattern(&chooser, "--exclude-table", cell->val);
+	for (SimpleStringListCell *cell = sweep->settings->common.excluded_databases.head; cell != NULL;
+		 cell = cell->next)
+		exclude_by_pattern(&chooser, "--exclude-database", cell->val);
 	if (settings->owners.head != NULL)
 		keep_only_owned(&chooser);
 

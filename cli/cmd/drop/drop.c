@@ -47,6 +47,7 @@ add_kinds(const Option *option, void *field, const char *list)
 	if (relkinds[0] == '\0')
 		usage_error("--kind must not be empty");
 	*(const char **) field = relkinds;
+	settings.common.chooses_databases = strstr(relkinds, KIND_DATABASE) != NULL;
 }
 
 static const Option kind_table[] = {
@@ -82,7 +83,7 @@ run_drop(void)
 {
 	Pipeline pipeline = {.command = "drop", .settings = &settings, .action = &drop_action};
 
-	if (is_sweep_of_databases(&settings.choice, force))
+	if (is_sweep_of_databases(&settings, force))
 		return sweep_databases(&settings, force);
 	require_one_way(&settings.choice);
 	settings.plan.mends = !to_trash;

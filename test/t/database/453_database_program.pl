@@ -40,7 +40,7 @@ sql(
 	ALTER DATABASE t_model IS_TEMPLATE true;
 	ALTER DATABASE t_1 OWNER TO ci});
 
-is(chosen(qw(-d home -t * -T hollow* -T *1*)), '"T-3" "t_2; ""x""" t_busy',
+is(chosen(qw(-d home -t * -T hollow* --exclude-database *1*)), '"T-3" "t_2; ""x""" t_busy',
 	'wildcards pass over templates, postgres and our own');
 is(chosen(qw(-d home -t postgres)), 'postgres', 'postgres can be named');
 is(chosen(qw(--owner ci)),          't_1',      'by owner');
