@@ -92,10 +92,11 @@ def other_statements(lab: Lab) -> Iterator[Line]:
     suite = Suite(lab.scaled(200, least=10))
     columns = [suite.open(column) for column in default_servers(lab)]
 
-    def line(label: str, sample: Callable[[Column], float], target: Target) -> Line:
+    def line(label: str, sample: Callable[[Column], float], target: Target,
+             all_kept: bool = True) -> Line:
         columns[-1].counters.clear()
         return Line(f"{label}, default pool", "ms", lab.compare(columns, sample, ROUNDS), [target],
-                    columns[-1].path_report("empty", required=target is not no_worse))
+                    columns[-1].path_report("empty", required=all_kept))
 
     yield line(f"TRUNCATE ... RESTART IDENTITY CASCADE of {suite.count} tables, 3 with rows",
                suite.clean_up(f"TRUNCATE {suite.names} RESTART IDENTITY CASCADE;"), at_least(9))
@@ -106,7 +107,9 @@ def other_statements(lab: Lab) -> Iterator[Line]:
                suite.clean_up(f"""DO $$ BEGIN FOR i IN 0..{suite.count - 1} LOOP
                                   BEGIN EXECUTE format('TRUNCATE t%s CASCADE', i);
                                   EXCEPTION WHEN undefined_table THEN END;
-                                  END LOOP; END $$;"""), at_least(5))
+                                  END LOOP; END $$;"""), at_least(5),
+               # A table that had rows is reached again, in another subtransaction.
+               all_kept=False)
     referenced = suite.count // FAN_OUT
     yield line(f"{referenced} TRUNCATE ... CASCADE in one transaction, on {suite.count} tables",
                suite.clean_up(f"BEGIN; {repeat('TRUNCATE t{i} CASCADE;', referenced)} COMMIT;"),
@@ -115,7 +118,7 @@ def other_statements(lab: Lab) -> Iterator[Line]:
     yield line(f"One TRUNCATE of {suite.count} tables that all have rows, with TOAST",
                suite.clean_up(f"TRUNCATE {suite.names};",
                               repeat(f"INSERT INTO t{{i}} (body) VALUES ({wide});", suite.count)),
-               no_worse)
+               no_worse, all_kept=False)
     close(columns)
 
 

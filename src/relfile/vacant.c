@@ -29,7 +29,9 @@
 #include "relfile/relfile.h"
 
 #define MAX_INDEX_PAGES (SPGIST_LAST_FIXED_BLKNO + 1)
-#define REMEMBERED_BTREES 16384
+
+/* The files that passed are forgotten at this many, which take about 10MB. */
+#define REMEMBERED_BTREES 262144
 
 /* What an index's build leaves when there are no rows. */
 typedef struct EmptyIndex
@@ -49,27 +51,19 @@ static const EmptyIndex empty_indexes[] = {
 	{SPGIST_AM_OID, SPGIST_LAST_FIXED_BLKNO + 1, SPGIST_ROOT_BLKNO},
 };
 
-/* A file that was emptied outside the server can have pages in the pool that must go. */
-static bool
-pool_has_pages(Relation heap)
-{
-	PageRanges range = {.locator = heap->rd_locator};
-	DiscardBatch batch = {.rels = &range, .nrels = 1, .sized = true};
-
-	for (ForkNumber fork = MAIN_FORKNUM + 1; fork <= MAX_FORKNUM; fork++)
-		range.first[fork] = InvalidBlockNumber;
-	return !RelationUsesLocalBuffers(heap) && discard_check_sizes(&batch) != NULL;
-}
-
-/* Is this a heap with no blocks? */
+/* Is this a heap with no blocks?  One that was emptied outside the server can have some cached. */
 bool
 vacant_heap(Relation heap)
 {
+	PageRanges range = {.locator = heap->rd_locator};
+	DiscardBatch batch = {.rels = &range, .nrels = 1, .sized = true};
 	BlockNumber nblocks;
 
-	return is_plain_heap(heap) && smgropen(heap->rd_locator, heap->rd_backend)->smgr_which == 0 &&
+	for (ForkNumber fork = MAIN_FORKNUM + 1; fork <= MAX_FORKNUM; fork++)
+		range.first[fork] = InvalidBlockNumber;
+	return is_plain_heap(heap) && RelationGetSmgr(heap)->smgr_which == 0 &&
 		   files_fork_size(heap->rd_locator, heap->rd_backend, MAIN_FORKNUM, &nblocks) &&
-		   nblocks == 0 && !pool_has_pages(heap);
+		   nblocks == 0 && (RelationUsesLocalBuffers(heap) || discard_check_sizes(&batch) == NULL);
 }
 
 /*
@@ -112,7 +106,8 @@ take_copy(Buffer buffer, PGAlignedBlock *copy)
 static bool
 vacant_btree(Relation index, ForkNumber fork)
 {
-	static uint64 passed[REMEMBERED_BTREES];
+	static HTAB *passed = NULL;
+	HASHCTL spec = {.keysize = sizeof(uint64), .entrysize = sizeof(uint64)};
 	char path[MAXPGPATH];
 	struct stat status;
 	PGAlignedBlock pages[2];
@@ -124,7 +119,7 @@ vacant_btree(Relation index, ForkNumber fork)
 		return false;
 	stamp = hash_bytes_extended((const unsigned char *) &status.st_ctim, sizeof(status.st_ctim),
 								status.st_ino);
-	if (passed[status.st_ino % REMEMBERED_BTREES] == stamp)
+	if (passed != NULL && hash_search(passed, &stamp, HASH_FIND, NULL) != NULL)
 		return true;
 
 	if (!read_whole_file(index, fork, pages, 1))
@@ -136,7 +131,15 @@ vacant_btree(Relation index, ForkNumber fork)
 	if (meta->btm_magic != BTREE_MAGIC || meta->btm_version != BTREE_VERSION ||
 		meta->btm_root != P_NONE)
 		return false;
-	passed[status.st_ino % REMEMBERED_BTREES] = stamp;
+
+	if (passed == NULL || hash_get_num_entries(passed) >= REMEMBERED_BTREES)
+	{
+		HTAB *full = passed;
+
+		passed = hash_create("pg_fastdrop empty B-trees", 1024, &spec, HASH_ELEM | HASH_BLOBS);
+		hash_destroy(full);
+	}
+	(void) hash_search(passed, &stamp, HASH_ENTER, NULL);
 	return true;
 }
 
@@ -176,17 +179,6 @@ roots_are_empty(Relation index, ForkNumber fork, const EmptyIndex *shape)
 		   !spgist_has_hints(pages[SPGIST_METAPAGE_BLKNO].data);
 }
 
-static const EmptyIndex *
-find_empty_index(Oid access_method)
-{
-	for (size_t i = 0; i < lengthof(empty_indexes); i++)
-	{
-		if (empty_indexes[i].access_method == access_method)
-			return &empty_indexes[i];
-	}
-	return NULL;
-}
-
 /* Does building such an index on an empty table always leave the same pages, with no entries? */
 bool
 vacant_form_is_fixed(Oid access_method)
@@ -207,8 +199,13 @@ index_fork_is_vacant(Relation index, ForkNumber fork, const EmptyIndex *shape)
 bool
 vacant_index(Relation index, BlockNumber *nblocks)
 {
-	const EmptyIndex *shape = find_empty_index(index->rd_rel->relam);
+	const EmptyIndex *shape = NULL;
 
+	for (size_t i = 0; i < lengthof(empty_indexes); i++)
+	{
+		if (empty_indexes[i].access_method == index->rd_rel->relam)
+			shape = &empty_indexes[i];
+	}
 	*nblocks = shape != NULL ? shape->nblocks : 1;
 	return RelationGetSmgr(index)->smgr_which == 0 &&
 		   index_fork_is_vacant(index, MAIN_FORKNUM, shape) &&

@@ -107,17 +107,6 @@ empty_table(Relation table, const Statement *statement)
 	return nparts;
 }
 
-/* Restart a sequence of the table "owner".  Returns 1 if it was kept, or else 0. */
-static int
-restart_sequence(Oid relid, Oid owner)
-{
-	kept_uncount(relid);
-	if (path_is_active(PATH_EMPTY) && empty_keep_sequence(relid, owner))
-		return 1;
-	sequence_restart(relid);
-	return 0;
-}
-
 static void
 add_untouched(Untouched *untouched, Oid relid, int nparts)
 {
@@ -195,8 +184,13 @@ execute(const Targets *targets, const TruncateStmt *stmt, const Statement *state
 			add_untouched(&untouched, RelationGetRelid(table), empty_table(table, statement));
 	}
 	forboth(cell, targets->sequences, owner, targets->owners)
-		add_untouched(&untouched, lfirst_oid(cell),
-					  restart_sequence(lfirst_oid(cell), lfirst_oid(owner)));
+	{
+		kept_uncount(lfirst_oid(cell));
+		if (path_is_active(PATH_EMPTY) && empty_keep_sequence(lfirst_oid(cell), lfirst_oid(owner)))
+			add_untouched(&untouched, lfirst_oid(cell), 1);
+		else
+			sequence_restart(lfirst_oid(cell));
+	}
 	log_for_decoding(targets->logged, stmt);
 	return untouched;
 }
@@ -268,14 +262,6 @@ run_statement(const TruncateStmt *stmt, Statement *statement)
 	discard_plans(untouched);
 }
 
-/* Without an XID the transaction has no new files to empty in place. */
-static bool
-may_have_work(void)
-{
-	return path_is_active(PATH_EMPTY) ||
-		   (path_is_active(PATH_TRUNCATE) && TransactionIdIsValid(GetTopTransactionIdIfAny()));
-}
-
 /* Run a TRUNCATE statement and return true, or return false to have it passed on. */
 bool
 truncate_statement(const UtilityCall *call, Statement *statement)
@@ -286,8 +272,14 @@ truncate_statement(const UtilityCall *call, Statement *statement)
 
 	/* Libraries loaded before us would never see the statement. */
 	if (!fastdrop_loaded_first)
+	{
 		statement->missed_because = REASON_NOT_FIRST;
-	if (!fastdrop_loaded_first || !may_have_work())
+		return false;
+	}
+
+	/* Without an XID the transaction has no new files to empty in place. */
+	if (!path_is_active(PATH_EMPTY) &&
+		!(path_is_active(PATH_TRUNCATE) && TransactionIdIsValid(GetTopTransactionIdIfAny())))
 		return false;
 
 	run_statement(castNode(TruncateStmt, call->pstmt->utilityStmt), statement);

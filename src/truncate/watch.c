@@ -83,7 +83,6 @@ before_move(Oid relid)
 	Relation table;
 	bool is_open;
 
-	kept_before_write(relid, RELKIND_RELATION, true);
 	if (!kept_has_old_files(relid))
 		return;
 	table = relation_open(relid, NoLock);
@@ -93,22 +92,20 @@ before_move(Oid relid)
 		(void) reindex_relation(NULL, relid, 0, &defaults);
 }
 
-/* Call a function for every kept table. */
+/* Before a statement that may write to any table, and perhaps moves some. */
 static void
-for_all_tables(void (*function)(Oid relid))
+before_write_to_all(bool moves)
 {
 	List *relids = kept_tables();
 	ListCell *cell;
 
 	foreach(cell, relids)
-		function(lfirst_oid(cell));
+	{
+		kept_before_write(lfirst_oid(cell), RELKIND_RELATION, true);
+		if (moves)
+			before_move(lfirst_oid(cell));
+	}
 	list_free(relids);
-}
-
-static void
-before_analyze(Oid relid)
-{
-	kept_before_write(relid, RELKIND_RELATION, true);
 }
 
 /* Switching triggers, which test suites do around their TRUNCATE, is no write. */
@@ -129,7 +126,7 @@ before_alter_table(const AlterTableStmt *stmt)
 			case AT_DisableTrigUser:
 				break;
 			case AT_SetTableSpace:
-				for_all_tables(before_move);
+				before_write_to_all(true);
 				break;
 			default:
 				(void) before_write_to(stmt->relation);
@@ -155,8 +152,6 @@ truncate_before_utility(UtilityCall *call)
 		(void) before_write_to(((const IndexStmt *) node)->relation);
 	else if (IsA(node, AlterTableStmt))
 		before_alter_table((const AlterTableStmt *) node);
-	else if (IsA(node, AlterTableMoveAllStmt))
-		for_all_tables(before_move);
-	else if (IsA(node, VacuumStmt))
-		for_all_tables(before_analyze);
+	else if (IsA(node, AlterTableMoveAllStmt) || IsA(node, VacuumStmt))
+		before_write_to_all(IsA(node, AlterTableMoveAllStmt));
 }
