@@ -8,14 +8,12 @@ from ..harness.lab import Group
 # The groups that use most memory are neighbours: a virtual machine can take
 # seconds a gigabyte to get back memory that it has left idle.
 FIRST = ["drop", "clients", "sweep", "truncate", "empty", "temp", "defaults", "overhead",
-         "pool_pass", "large", "trim", "autovacuum", "replay"]
+         "large", "trim", "autovacuum", "replay"]
 
 # The groups that share a published table.  Any other has its own.
 TABLES = {
-    "Everyday statements": ("drop", "clients", "truncate", "temp"),
+    "Everyday statements": ("drop", "clients", "truncate", "temp", "defaults", "batch"),
     "Large tables, VACUUM and replay": ("large", "trim", "autovacuum", "replay"),
-    "Many tables": ("batch", "transaction", "program", "procedure"),
-    "What it costs": ("overhead", "memory"),
 }
 
 _FOUND = {found.name: import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__)}

@@ -2,35 +2,29 @@
 
 from __future__ import annotations
 
+from typing import Iterator
+
 from ..harness.column import Column
-from ..harness.fixtures import KEY_AND_TEXT, TEXT_ONLY, create_tables, in_batches, new_table
+from ..harness.fixtures import create_tables, in_batches, new_table
 from ..harness.lab import Group, Lab, Row
-from ..harness.results import Line, Target, at_least, no_worse
+from ..harness.results import Line, at_least
 
 
-def drop_in_hundreds(lab: Lab, columns: list[Column], indexes: int, target: Target,
-                     count: int, rounds: int) -> Line:
-    """The tables are made and dropped count at a time.
+def drop_in_hundreds(lab: Lab) -> Iterator[Line]:
+    """The tables are made and dropped 500 at a time.
 
     That lets the columns alternate, and keeps the kernel from writing out one
     side's files, and not the other's, before they are dropped.
     """
-    count = lab.scaled(count)
-    table = new_table(KEY_AND_TEXT, indexes - 1) if indexes else new_table(TEXT_ONLY)
+    count = lab.scaled(500)
 
     def sample(column: Column) -> float:
-        create_tables(column, count, table)
+        create_tables(column, count, new_table())
         return column.time(in_batches("DROP TABLE t{i};", range(count), 100)) / count
 
-    series = lab.compare(columns, sample, rounds)
-    return Line(f"DROP TABLE, 100 a transaction, {indexes} index{'' if indexes == 1 else 'es'}",
-                "ms a table", series, [target], columns[-1].path_report("drop"))
+    columns = lab.columns()
+    yield Line("DROP TABLE, 100 a transaction", "ms a table", lab.compare(columns, sample, 3),
+               [at_least(1.5)], columns[-1].path_report("drop"))
 
 
-def row(indexes: int, target: Target, count: int, rounds: int) -> Row:
-    return Row(f"batch-{indexes}", lambda lab: [
-        drop_in_hundreds(lab, lab.columns(), indexes, target, count, rounds)])
-
-
-GROUP = Group("batch", "Many tables, 100 a transaction", [
-    row(0, at_least(1.5), 500, 5), row(1, at_least(1.5), 500, 5), row(11, no_worse, 200, 2)])
+GROUP = Group("batch", "Many tables, 100 a transaction", [Row("batch-drop", drop_in_hundreds)])

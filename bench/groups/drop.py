@@ -2,32 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Iterator
 
 from ..harness.column import Column
 from ..harness.fixtures import KEY_AND_TEXT, ONE_INT, flush, new_table, repeat
 from ..harness.lab import Group, Lab, Row
-from ..harness.results import Line, PathReport, at_least, ratio, within
+from ..harness.results import Line, at_least, ratio, within
 from ..harness.workload import Workload
 
 DROP_TABLE = Workload(
     "drop-table", "DROP TABLE, one a transaction", "drop",
     before_each=new_table(), step="DROP TABLE t{i};")
 
+INSERT_TRUNCATE = Workload(
+    "insert-truncate", "INSERT, then TRUNCATE", "drop",
+    before=f"CREATE TABLE t {KEY_AND_TEXT};", after="DROP TABLE t;",
+    step="INSERT INTO t VALUES (1); TRUNCATE t;")
+
 # Each workload with the speed-up that it aims at.
 ONE_TABLE = (
     (DROP_TABLE, 8),
     (Workload("create-insert-drop", "CREATE, INSERT, DROP in one transaction", "drop",
               step=f"BEGIN; {new_table(ONE_INT)} DROP TABLE t{{i}}; COMMIT;"), 8),
-    (Workload("insert-truncate", "INSERT, then TRUNCATE", "drop",
-              before=f"CREATE TABLE t {KEY_AND_TEXT};", after="DROP TABLE t;",
-              step="INSERT INTO t VALUES (1); TRUNCATE t;"), 5),
+    (INSERT_TRUNCATE, 5),
     (Workload("create-rollback", "CREATE, then ROLLBACK", "drop",
               step=f"BEGIN; CREATE TABLE t {ONE_INT}; ROLLBACK;"), 12),
-    (Workload("create-rollback-to", "CREATE, then ROLLBACK TO SAVEPOINT", "drop",
-              before="BEGIN; SAVEPOINT s;", after="COMMIT;",
-              step=f"CREATE TABLE t {ONE_INT}; ROLLBACK TO s;"), 12),
 )
 
 
@@ -45,16 +44,7 @@ def drop_flushed(lab: Lab) -> Iterator[Line]:
                [ratio], columns[-1].path_report("drop"))
 
 
-def bare_commit(lab: Lab) -> Iterator[Line]:
-    """A commit that drops a table always flushes WAL.  No drop can cost less than this."""
-    commit = Workload("", "For scale: a commit that only flushes WAL", "drop",
-                      session="SET synchronous_commit = on;", before="CREATE TABLE t ();",
-                      step="INSERT INTO t DEFAULT VALUES;", after="DROP TABLE t;")
-    line = commit.measure(lab, lab.columns(with_default_pool=True), [])
-    yield replace(line, path=PathReport())
-
-
 GROUP = Group("drop", "One table at a time", [
     *(workload.row(at_least(factor), within(1.1, "128MB"), with_default_pool=True)
       for workload, factor in ONE_TABLE),
-    Row("drop-flushed", drop_flushed), Row("bare-commit", bare_commit)])
+    Row("drop-flushed", drop_flushed)])

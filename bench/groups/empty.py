@@ -14,11 +14,11 @@ from ..harness.results import Line, PathReport, Series, Target, at_least, no_wor
 from ..harness.server import execute
 from ..harness.workload import Workload
 from .overhead import LIBRARY, count_instructions
-from .transaction import ROOM_FOR_LOCKS
 
 # Each table refers to one before it, and this many refer to the same one.
 FAN_OUT = 5
 ROUNDS = 3
+ROOM_FOR_LOCKS = ("max_locks_per_transaction = 2048",)
 DJANGO = Path(__file__).parent.parent / "django_flush.py"
 
 
@@ -75,7 +75,7 @@ def first_row(lab: Lab) -> Iterator[Line]:
     truncate = suite.clean_up(f"TRUNCATE {suite.names};")
     series = lab.compare(columns, truncate, 5)
     path = columns[-1].path_report("empty")
-    yield Line(f"One TRUNCATE of {suite.count} tables, 3 with rows, default pool", "ms", series,
+    yield Line(f"One TRUNCATE of {suite.count} tables, 3 with rows", "ms", series,
                [at_least(10)], path)
 
     # In one message, as TRUNCATE is, and children first.
@@ -95,7 +95,7 @@ def other_statements(lab: Lab) -> Iterator[Line]:
     def line(label: str, sample: Callable[[Column], float], target: Target,
              all_kept: bool = True) -> Line:
         columns[-1].counters.clear()
-        return Line(f"{label}, default pool", "ms", lab.compare(columns, sample, ROUNDS), [target],
+        return Line(f"{label}", "ms", lab.compare(columns, sample, ROUNDS), [target],
                     columns[-1].path_report("empty", required=all_kept))
 
     yield line(f"TRUNCATE ... RESTART IDENTITY CASCADE of {suite.count} tables, 3 with rows",
@@ -138,7 +138,7 @@ def late_files(lab: Lab) -> Iterator[Line]:
     samples = lab.compare(columns, sample, ROUNDS)
     label = f"TRUNCATE of {suite.count} tables, 3 with rows, then an INSERT into each"
     path = columns[-1].path_report("empty", required=False)
-    yield Line(f"{label}, default pool", "ms", pick(samples, lambda pair: pair[0]), [ratio], path)
+    yield Line(f"{label}", "ms", pick(samples, lambda pair: pair[0]), [ratio], path)
     yield Line(f"WAL of a {label}", "kB", pick(samples, lambda pair: pair[1]),
                [within(1.25, "stock")], path)
     close(columns)
@@ -184,14 +184,14 @@ def django_flush(lab: Lab) -> Iterator[Line]:
             times[column.heading] = flush(column, lab.options.rounds or ROUNDS)
     for connection, words, target in (("kept", "", at_least(6)),
                                       ("new", ", on a new connection", ratio)):
-        yield Line(f"Django's flush of {models} models, 3 with rows{words}, default pool", "ms",
+        yield Line(f"Django's flush of {models} models, 3 with rows{words}", "ms",
                    {heading: side[connection] for heading, side in times.items()}, [target],
                    columns[-1].path_report("empty"))
 
 
 def clean_toast(lab: Lab) -> Iterator[Line]:
     work = Workload(
-        "empty-toast", "INSERT, TRUNCATE in the creating transaction, TOAST empty, default pool",
+        "empty-toast", "INSERT, TRUNCATE in the creating transaction, TOAST empty",
         "truncate", before=f"BEGIN; {table('t', 't')}", after="DROP TABLE t; COMMIT;",
         step="INSERT INTO t (body) VALUES ('row'); TRUNCATE t;")
     yield work.measure(lab, default_servers(lab), [at_least(1.3)])
@@ -217,5 +217,5 @@ def close(columns: list[Column]) -> None:
 GROUP = Group("empty", "TRUNCATE in test suites, at the default settings", [
     Row("empty-tables", first_row), Row("empty-statements", other_statements),
     Row("empty-django", django_flush, needs="django"), Row("empty-toast", clean_toast),
-    Row("empty-late", late_files), Row("empty-scaling", scaling),
+    Row("empty-late", late_files), Row("empty-scaling", scaling, once=True),
     Row("empty-plpgsql", plpgsql_instructions, needs="valgrind", once=True)])

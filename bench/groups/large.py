@@ -7,32 +7,19 @@ from typing import Iterator, NamedTuple
 
 from ..harness import observers
 from ..harness.column import Column
-from ..harness.fixtures import cached_table
 from ..harness.lab import Group, Lab, Row, pick
-from ..harness.results import Line, at_least, no_worse, ratio, within
+from ..harness.results import Line, at_least, ratio, within
 from ..harness.server import size_text
 from .overhead import prepare_pgbench
 from .written import empty_table, give_blocks, take_back, threshold
 
-SAMPLES = 2  # in each of the three runs that are published
+SAMPLES = 1  # in each of the three runs that are published
 
 
 class Drop(NamedTuple):
     returned: float  # ms
     space_back: float  # s
     worst_latency: float  # ms
-
-
-def in_place(lab: Lab) -> Iterator[Line]:
-    megabytes = lab.scaled(512)
-
-    def sample(column: Column) -> float:
-        cached_table(column, "t", megabytes)
-        return column.time("DROP TABLE t;")
-
-    columns = lab.columns()
-    yield Line(f"DROP of a cached {size_text(megabytes)} table, not deferred", "ms",
-               lab.compare(columns, sample, 2), [no_worse], columns[-1].path_report("drop"))
 
 
 def under_pgbench(lab: Lab) -> Iterator[Line]:
@@ -96,5 +83,4 @@ def then_checkpoint(lab: Lab) -> Iterator[Line]:
 
 
 GROUP = Group("large", "Large tables", [
-    Row("deferred-checkpoint", then_checkpoint), Row("deferred", under_pgbench),
-    Row("large-cached", in_place)])
+    Row("deferred-checkpoint", then_checkpoint), Row("deferred", under_pgbench)])

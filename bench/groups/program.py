@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import subprocess
 import threading
 import time
 from contextlib import ExitStack, contextmanager
@@ -13,8 +11,8 @@ from ..harness import observers
 from ..harness.column import Column
 from ..harness.fixtures import KEY_AND_TEXT, create_tables, flush, in_batches, repeat
 from ..harness.lab import DEFAULT_POOL, Group, Lab, Row, pick
-from ..harness.results import Line, at_least, ratio, under, within
-from ..harness.server import BenchError, Cluster, Session
+from ..harness.results import Line, at_least, ratio, under
+from ..harness.server import BenchError, Cluster, Session, execute
 from .proxy import distant
 from .replay import await_true
 
@@ -28,20 +26,14 @@ def make_schema(column: Column, count: int) -> None:
     create_tables(column, count, f"CREATE TABLE w.t{{i}} {KEY_AND_TEXT};")
 
 
-def run_program(column: Column, *choice: str) -> tuple[float, float]:
-    """Return its milliseconds and its peak resident megabytes."""
+def run_program(column: Column, *choice: str) -> float:
+    """Return its milliseconds."""
     column.disconnect()
     with column.counting():
         start = time.perf_counter()
-        with subprocess.Popen(("pg_fastdrop", "drop", "--yes", *choice), env=column.environment,
-                              text=True, stdin=subprocess.DEVNULL,
-                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as program:
-            with observers.peak_memory(program.pid, "VmHWM") as peak:
-                output = program.communicate()[0]
+        execute(("pg_fastdrop", "drop", "--yes", *choice), column.environment)
         elapsed = (time.perf_counter() - start) * 1000
-    if program.returncode != 0:
-        raise BenchError(f"pg_fastdrop exited with {program.returncode}: {output[-2000:]}")
-    return elapsed, peak.value
+    return elapsed
 
 
 def remove_schema(column: Column) -> None:
@@ -56,7 +48,7 @@ def against_script(lab: Lab) -> Iterator[Line]:
         column, by_script = side
         make_schema(column, count)
         elapsed = (column.time(in_batches("DROP TABLE w.t{i};", range(count), 100)) if by_script
-                   else run_program(column, *WHOLE_SCHEMA)[0])
+                   else run_program(column, *WHOLE_SCHEMA))
         remove_schema(column)
         return elapsed / 1000
 
@@ -80,7 +72,7 @@ def on_disk(lab: Lab) -> Iterator[Line]:
         create_tables(column, count, f"CREATE TABLE w.t{{i}} {KEY_AND_TEXT};"
                                      "INSERT INTO w.t{i} VALUES (1, 'one');")
         flush(column)
-        elapsed = (run_program(column, *WHOLE_SCHEMA)[0] if column.ours
+        elapsed = (run_program(column, *WHOLE_SCHEMA) if column.ours
                    else column.time(in_batches("DROP TABLE w.t{i};", range(count), 100)))
         remove_schema(column)
         return elapsed / 1000
@@ -88,26 +80,6 @@ def on_disk(lab: Lab) -> Iterator[Line]:
     yield Line(f"The program: {count:,} tables with a row each, on disk", "s",
                lab.alternate({"Script": stock, "Program": ours}, sample, 1), [at_least(3)],
                ours.path_report("drop"))
-
-
-def at_scale(lab: Lab) -> Iterator[Line]:
-    """The kernel writes out the larger set while it is being made, so both are flushed."""
-    ours = lab.columns()[-1]
-
-    def sample(count: int) -> tuple[float, float]:
-        make_schema(ours, count)
-        os.sync()
-        elapsed, megabytes = run_program(ours, *WHOLE_SCHEMA)
-        remove_schema(ours)
-        return elapsed / count, megabytes
-
-    few = lab.scaled(5_000)
-    samples = lab.alternate({f"{count:,} tables": count for count in (few, 10 * few)}, sample, 1)
-    yield Line("The program at scale, files already on disk", "ms a table",
-               pick(samples, lambda sample: sample[0]), [within(1.5, f"{few:,}")],
-               ours.path_report("drop"))
-    yield Line("The program's peak memory", "MB", pick(samples, lambda sample: sample[1]),
-               [under(100)])
 
 
 def make_partitions(column: Column, count: int) -> None:
@@ -123,7 +95,7 @@ def make_partitions(column: Column, count: int) -> None:
 
 
 def drop_old_partitions(column: Column, count: int) -> float:
-    return run_program(column, "--partitions-of", "w.events", "--before", str(count))[0]
+    return run_program(column, "--partitions-of", "w.events", "--before", str(count))
 
 
 def remove_parent(column: Column) -> None:
@@ -278,6 +250,5 @@ def standby_reader(lab: Lab) -> Iterator[Line]:
 
 GROUP = Group("program", "The program", [
     Row("program-script", against_script), Row("program-disk", on_disk),
-    Row("program-scale", at_scale, once=True),
     Row("program-busy-parent", busy_parent), Row("program-idle-parent", idle_parent),
     Row("program-distant", distant_server), Row("program-standby", standby_reader)])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import subprocess
 import time
 from typing import Iterator
 
@@ -11,7 +10,7 @@ from ..harness.column import Column
 from ..harness.fixtures import ROW_A_PAGE, PAGES_PER_MB, repeat
 from ..harness.lab import Group, Lab, Row
 from ..harness.results import Line, no_worse, within
-from ..harness.server import BenchError
+from ..harness.server import BenchError, execute
 from .program import (REPORT_SECONDS, make_partitions, make_schema, overlapping_reports,
                       remove_parent, remove_schema, run_program)
 
@@ -22,10 +21,7 @@ DROP, TRASH, RESTORE = "Drop", "Trash", "Restore"
 def restore(column: Column) -> float:
     """Return the milliseconds that it takes to undo the last run."""
     start = time.perf_counter()
-    program = subprocess.run(("pg_fastdrop", "restore", "--yes", "--last"), env=column.environment,
-                             text=True, capture_output=True, check=False)
-    if program.returncode != 0:
-        raise BenchError(f"restore exited with {program.returncode}: {program.stderr[-2000:]}")
+    execute(("pg_fastdrop", "restore", "--yes", "--last"), column.environment)
     return (time.perf_counter() - start) * 1000
 
 
@@ -36,11 +32,11 @@ def expect_tables(column: Column, count: int) -> None:
 
 def there_and_back(column: Column, count: int) -> dict[str, float]:
     """Trash, restore and drop schema w, and return the seconds of each."""
-    times = {TRASH: run_program(column, "--trash", *SCHEMA)[0]}
+    times = {TRASH: run_program(column, "--trash", *SCHEMA)}
     expect_tables(column, 0)
     times[RESTORE] = restore(column)
     expect_tables(column, count)
-    times[DROP] = run_program(column, *SCHEMA)[0]
+    times[DROP] = run_program(column, *SCHEMA)
     remove_schema(column)
     return {step: elapsed / 1000 for step, elapsed in times.items()}
 

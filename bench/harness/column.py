@@ -15,7 +15,7 @@ from typing import Iterator
 from .results import PathReport
 from .server import Cluster, Session
 
-COUNTERS = ("relations", "skipped", "by_lookup", "by_pass", "fallbacks", "total_time")
+COUNTERS = ("relations", "skipped", "by_lookup", "by_pass", "fallbacks")
 
 
 class Column:

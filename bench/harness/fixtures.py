@@ -19,7 +19,6 @@ PAGES_PER_MB = 2**20 // PAGE
 SEGMENT_PAGES = 1024 * PAGES_PER_MB
 
 KEY_AND_TEXT = "(id int PRIMARY KEY, v text)"
-TEXT_ONLY = "(id int, v text)"
 ONE_INT = "(id int)"
 
 # With this fillfactor each row of char(500) takes a page.
@@ -39,11 +38,9 @@ def in_batches(statement: str, numbers: range, size: int) -> str:
         for first in range(0, len(numbers), size))
 
 
-def new_table(shape: str = KEY_AND_TEXT, more_indexes: int = 0) -> str:
+def new_table(shape: str = KEY_AND_TEXT) -> str:
     """The statements that make table t{i} with one row."""
-    return (f"CREATE TABLE t{{i}} {shape};"
-            + "".join(f"CREATE INDEX t{{i}}_{n} ON t{{i}} (id);" for n in range(more_indexes))
-            + "INSERT INTO t{i} VALUES (1);")
+    return f"CREATE TABLE t{{i}} {shape}; INSERT INTO t{{i}} VALUES (1);"
 
 
 def create_tables(column: Column, count: int, statements: str) -> None:
@@ -98,19 +95,6 @@ def grow(main: Path, pages: int, *, sparse: bool = False, cold: bool = False) ->
                 os.fsync(stream.fileno())
         if cold:
             evict_from_os_cache([file])
-
-
-def cached_table(column: Column, table: str, megabytes: int) -> Path:
-    """Make a table that is on disk, in the operating system's cache and in the pool."""
-    column.run(f"""
-        CREATE EXTENSION IF NOT EXISTS pg_prewarm;
-        CREATE TABLE {table} AS SELECT generate_series(1, 200) AS id;
-        VACUUM FREEZE {table};
-        CHECKPOINT;""")
-    main = main_file(column, table)
-    grow(main, megabytes * PAGES_PER_MB)
-    column.run(f"SELECT pg_prewarm('{table}');")
-    return main
 
 
 def cold_empty_tail(column: Column, table: str, live_pages: int, tail_pages: int) -> Path:

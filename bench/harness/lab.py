@@ -35,8 +35,8 @@ class Options:
 class Row(NamedTuple):
     name: str
     run: Callable[[Lab], Iterable[Line]]
-    needs: str = ""  # what bench/run must provide: "probe", "valgrind" or "django"
-    once: bool = False  # it counts and does not time, so one run says all
+    needs: str = ""  # what bench/run must provide: "valgrind" or "django"
+    once: bool = False  # it only counts, or its samples share a fixture that takes minutes
 
 
 class Group(NamedTuple):

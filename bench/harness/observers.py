@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
 import signal
 import subprocess
 import tempfile
-import threading
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -94,33 +92,3 @@ def worst_latency(column: Column, script: str | None = None) -> Iterator[Peak]:
                    for line in log.read_text().splitlines()]
     worst.value = max(int(entry[2]) / 1000 for entry in entries
                       if int(entry[4]) + int(entry[5]) / 1e6 >= start)
-
-
-def memory(pid: int, field: str) -> float:
-    """A field of the process's status in megabytes, or 0 once it has exited."""
-    try:
-        match = re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
-    except (FileNotFoundError, ProcessLookupError):
-        return 0.0
-    return int(match[1]) / 1024 if match else 0.0
-
-
-@contextmanager
-def peak_memory(pid: int, field: str) -> Iterator[Peak]:
-    """Read memory(pid, field) every 10 ms."""
-    peak = Peak()
-    done = threading.Event()
-
-    def watch() -> None:
-        while True:
-            peak.value = max(peak.value, memory(pid, field))
-            if done.wait(0.01):
-                return
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        yield peak
-    finally:
-        done.set()
-        watcher.join()

@@ -30,16 +30,14 @@ class Workload:
         column.run(self.after)
         return elapsed / count
 
-    def measure(self, lab: Lab, columns: list[Column], targets: Sequence[Target],
-                path_required: bool = True) -> Line:
+    def measure(self, lab: Lab, columns: list[Column], targets: Sequence[Target]) -> Line:
         count = lab.scaled(self.count, least=3)
         for column in columns:
             column.run(self.session)
             self.sample(column, 3)  # warms the session's caches
             column.counters.clear()
         series = lab.compare(columns, lambda column: self.sample(column, count), self.rounds)
-        return Line(self.label, "ms", series, targets,
-                    columns[-1].path_report(self.path, path_required))
+        return Line(self.label, "ms", series, targets, columns[-1].path_report(self.path))
 
     def row(self, *targets: Target, with_default_pool: bool = False) -> Row:
         """Compare at the large pool."""

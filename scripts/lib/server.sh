@@ -143,7 +143,7 @@ fd_prepare_build() {
 	(
 		flock 9
 		find "$FD_BUILD" -xtype l -delete
-		find "$FD_ROOT"/{Makefile,*.control,src,sql,cli,test/module,bench/probe} -type f \
+		find "$FD_ROOT"/{Makefile,*.control,src,sql,cli,test/module} -type f \
 			! -name '*.o' ! -name '*.so' ! -name '*.bc' ! -name pg_fastdrop 2>/dev/null |
 			while IFS= read -r source; do
 				link=$FD_BUILD${source#"$FD_ROOT"}
