@@ -44,8 +44,8 @@ def many_tables(lab: Lab) -> Iterator[Line]:
 
     samples = lab.alternate(sides, lambda column: run_space(column)[0], 3)
     first = next(iter(samples))
-    yield Line(f"space: {first}", "s", {first: samples[first]}, [under(5)])
-    yield Line("space: ten times as many", "s", samples, [within(12, f"{few:,}")])
+    yield Line(f"space: {first}", "s", {first: samples[first]}, [under(5)], published=False)
+    yield Line("space, by number of tables", "s", samples, [within(12, f"{few:,}")])
     lab.release()
 
 

@@ -14,7 +14,7 @@ from .runs import Figure
 
 NOTES = {
     "†": "The baseline is the same server with `fastdrop.enabled = off`.",
-    "‡": "From fewer runs than the rest.",
+    "‡": "From one run.",
 }
 
 
@@ -41,27 +41,24 @@ def label(figure: Figure, runs: int, remark: str = "") -> str:
             + " †" * switched_off + " ‡" * (len(figure.runs) < runs))
 
 
-def ratio(figure: Figure) -> str:
-    return next((verdict.measured for verdict in figure.verdicts() if verdict.measured), "")
-
-
 def against_stock(title: str, figures: list[Figure], runs: int) -> str:
     usual = Counter(map(detail, figures)).most_common(1)[0][0]
     rows = [[f"Work, at {usual}" if usual else "Work", "Stock", "pg_fastdrop", "Ratio"]]
     for figure in figures:
         remark = f"at {detail(figure)}" if detail(figure) not in ("", usual) else ""
         rows.append([label(figure, runs, remark),
-                     *(amount(figure, heading) for heading in figure.headings[-2:]), ratio(figure)])
+                     *(amount(figure, heading) for heading in figure.headings[-2:]),
+                     figure.quotient()])
     return f"### {title}\n\n{markdown(rows, range(1, 4))}"
 
 
 def other_comparisons(figures: list[Figure], runs: int) -> str:
-    rows = [["Work", "This", "Against", "Ratio"]]
+    rows = [["Work", "Baseline", "Measured", "Ratio"]]
     for figure in figures:
-        *baselines, subject = (f"{heading}: {amount(figure, heading)}"
-                               for heading in figure.headings)
-        rows.append([label(figure, runs), subject, "; ".join(baselines), ratio(figure)])
-    return f"### Other comparisons\n\n{markdown(rows, range(0))}"
+        *baseline, subject = (f"{heading}: {amount(figure, heading)}"
+                              for heading in figure.headings[-2:])
+        rows.append([label(figure, runs), "".join(baseline), subject, figure.quotient()])
+    return f"### Other comparisons\n\n{markdown(rows, range(3, 4))}"
 
 
 def without_repeats(figures: list[Figure]) -> list[Figure]:

@@ -70,7 +70,7 @@ def tables(figures: list[Figure]) -> str:
     """One table for each series of lines that have the same columns."""
     parts = []
     for headings, alike in groupby(figures, lambda figure: figure.headings):
-        rows = [["Work", "Unit", *headings, "Ratio", "Runs", "Target", "Result", "Path"]]
+        rows = [["Work", "Unit", *headings, "Median run", "All runs", "Target", "Result", "Path"]]
         for figure in alike:
             verdicts = figure.verdicts()
             rows.append([figure.first.label, figure.first.unit,
@@ -90,7 +90,7 @@ def summary(figures: list[Figure]) -> str:
         if pair[-1].startswith("pg_fastdrop") and line.unit.startswith("ms"):
             rows.append([line.label,
                          *(f"{number(figure.value(side))} {line.unit}" for side in pair),
-                         joined(verdict.measured for verdict in figure.verdicts()[:1])])
+                         figure.quotient()])
     return markdown(rows, range(1, 4))
 
 

@@ -63,14 +63,17 @@ def divide(top: float, bottom: float) -> float:
     return top / bottom if bottom else math.inf if top else 1.0
 
 
+def times(factor: float) -> str:
+    return "too short to see" if factor == math.inf else f"{number(factor)}x"
+
+
 def speedup(columns: list[list[float]]) -> float:
     return divide(median(columns[-2]), median(columns[-1]))
 
 
 def ratio(columns: list[list[float]]) -> Verdict:
     """No target: just the baseline over the subject."""
-    value = speedup(columns)
-    return Verdict("too short to see" if value == math.inf else f"{number(value)}x")
+    return Verdict(times(speedup(columns)))
 
 
 def at_least(factor: float) -> Target:

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass
 from statistics import median
 from typing import Iterable, TextIO
 
-from .results import Line, PathReport, Series, Verdict
+from .results import NOISE, Line, PathReport, Series, Verdict, divide, number, times
 from .server import BenchError
 
 
@@ -55,7 +55,7 @@ class Record:
 def by_merit(verdict: Verdict) -> list[float]:
     """Sorts the worst first, by the numbers in a verdict's text."""
     numbers = re.findall(r"-?\d+(?:\.\d+)?", verdict.measured.replace(",", "")) or [math.inf]
-    return [-float(number) if verdict.less_is_better else float(number) for number in numbers]
+    return [-float(found) if verdict.less_is_better else float(found) for found in numbers]
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,20 @@ class Figure:
 
     def samples(self, heading: str) -> list[float]:
         return [sample for run in self.runs for sample in run.series[heading]]
+
+    def quotient(self) -> str:
+        """The baseline over the subject, both as they are printed.
+
+        It is "level" if the two are within noise, or if the runs disagree on which is less.
+        """
+        if len(self.headings) < 2:
+            return ""
+        pair = self.headings[-2:]
+        value = divide(*(float(number(self.value(side)).replace(",", "")) for side in pair))
+        of_runs = [divide(*(median(run.series[side]) for side in pair)) for run in self.runs]
+        if 1 / (1 + NOISE) <= value <= 1 + NOISE or min(of_runs) < 1 < max(of_runs):
+            return "level"
+        return times(value)
 
     def rankings(self) -> list[list[Verdict]]:
         """For each target, the verdicts of the runs from the worst to the best."""
@@ -100,11 +114,11 @@ class Records:
         self._file = file
         self._records: dict[tuple[str, int], Record] = {}
         self.conditions = ""
-        for number, text in enumerate(file or (), start=1):
+        for position, text in enumerate(file or (), start=1):
             try:
                 self._keep(Record.parse(text))
             except (ValueError, KeyError, TypeError) as error:
-                raise BenchError(f"line {number} of the saved file is not a record") from error
+                raise BenchError(f"line {position} of the saved file is not a record") from error
 
     def require(self, conditions: str) -> None:
         """Runs under different conditions have no median."""
