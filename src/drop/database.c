@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/heaptoast.h"
 #include "access/table.h"
 #include "catalog/dependency.h"
@@ -22,12 +23,20 @@
 #include "commands/seclabel.h"
 #include "replication/slot.h"
 #include "storage/procarray.h"
+#include "utils/fmgroids.h"
 #include "utils/syscache.h"
 
 #include "compat/databases.h"
 #include "deferred/deferred.h"
+#include "drop/database.h"
 #include "drop/drop.h"
 #include "probe.h"
+
+#define REASON_OTHER_TABLESPACE "the database has files outside the default tablespace"
+#define REASON_HAS_SLOT "the database has a replication slot"
+#define REASON_NO_FOLDER "the database has no folder in the default tablespace"
+#define REASON_LONG_ROW "the database's row in pg_database is too long"
+#define REASON_GRANTING "another transaction is granting or revoking on the database"
 
 /* How long to watch closely for sessions that are just leaving: one sleep of the server's. */
 #define CLOSE_WATCH_MS 100
@@ -37,7 +46,7 @@ static Oid marked = InvalidOid;
 static int64 marked_bytes;
 static Tally marked_tally;
 
-/* Returns false if there is an option that we do not know. */
+/* Read the statement's options, as DropDatabase() does.  Returns false if one is unknown. */
 static bool
 read_options(const DropdbStmt *stmt, bool *force)
 {
@@ -96,11 +105,11 @@ find_attachment(Oid oid)
 
 	/* DROP TABLESPACE may be the next statement. */
 	if (database_other_tablespaces(oid) != NIL)
-		return "the database has files outside the default tablespace";
+		return REASON_OTHER_TABLESPACE;
 
 	/* No rollback brings a slot back, and its name must be free at once. */
 	if (ReplicationSlotsCountDBSlots(oid, &slots, &active_slots))
-		return "the database has a replication slot";
+		return REASON_HAS_SLOT;
 	return NULL;
 }
 
@@ -114,11 +123,11 @@ why_not_deferred(HeapTuple row, int64 *bytes)
 	if (reason != NULL)
 		return reason;
 	if (!database_has_folder(oid, DEFAULTTABLESPACE_OID))
-		return "the database has no folder in the default tablespace";
+		return REASON_NO_FOLDER;
 
 	/* The worker cannot open a TOAST table.  The cache has put all values in line. */
 	if (row->t_len > TOAST_TUPLE_THRESHOLD)
-		return "the database's row in pg_database is too long";
+		return REASON_LONG_ROW;
 	*bytes = database_folder_bytes(oid);
 	return databases_admit(*bytes);
 }
@@ -167,6 +176,26 @@ see_sessions_out(Oid oid, const char *name, bool force)
 }
 
 /*
+ * Return a copy of a locked database's row once no transaction is changing it.
+ * ALTER DATABASE does that without the lock.  The in-place update of dropdb() waits
+ * in this way, where an ordinary one would fail.
+ */
+static HeapTuple
+await_row(Relation catalog, Oid oid)
+{
+	ScanKeyData key;
+	HeapTuple row;
+	void *update;
+
+	ScanKeyInit(&key, Anum_pg_database_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(oid));
+	systable_inplace_update_begin(catalog, DatabaseOidIndexId, true, NULL, 1, &key, &row, &update);
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for database %u", oid);
+	systable_inplace_update_cancel(update);
+	return row;
+}
+
+/*
  * Drop the database of this name, but for the worker's part.  Returns false, with
  * nothing changed, if the server is to run the statement.  Any lock is kept for it.
  */
@@ -192,17 +221,18 @@ drop_by_marking(Relation catalog, const char *name, bool force)
 		InvokeObjectDropHook(DatabaseRelationId, oid, 0);
 		probe("database-locked");
 		see_sessions_out(oid, name, force);
-
-		/* The worker would not remove a subscription that a last session has made. */
-		if (CountDBSubscriptions(oid) > 0)
-			return false;
-		reason = find_attachment(oid);
+		reason = guard_lock_out_grants(oid) ? find_attachment(oid) : REASON_GRANTING;
 	}
 	if (reason != NULL)
 	{
 		count_fallback(PATH_DATABASE, reason);
 		return false;
 	}
+
+	/* It may have gained a subscription from a last session, or have become a template. */
+	row = await_row(catalog, oid);
+	if (server_would_refuse((Form_pg_database) GETSTRUCT(row)))
+		return false;
 
 	/* Statistics go with the row.  To drop them twice is an error after the commit point. */
 	DeleteSharedComments(oid, DatabaseRelationId);
@@ -240,7 +270,10 @@ drop_database_statement(const UtilityCall *call)
 	return done;
 }
 
-/* Call this when any transaction has ended.  It raises no error. */
+/*
+ * Hand the worker the database that this transaction has marked, if it commits.
+ * Call this at the end of every transaction.  It raises no error.
+ */
 void
 drop_database_end_transaction(bool is_commit)
 {

@@ -47,6 +47,28 @@ sub start_sleeper
 	return $job;
 }
 
+sub await_waiters
+{
+	my ($node, $count) = @_;
+
+	return await_sql($node, "count(*) >= $count FROM pg_locks WHERE NOT granted");
+}
+
+# Leave a transaction open after a statement.  The function that is returned commits it.
+sub leave_open
+{
+	my ($node, $statement) = @_;
+	my $gate = start_sql($node, 'SELECT pg_advisory_lock(1), pg_sleep(600)');
+
+	await_sql($node, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory')});
+	my $job = start_sql($node, 'BEGIN', $statement, 'SELECT pg_advisory_xact_lock(1)', 'COMMIT');
+	await_waiters($node, 1);
+	return sub {
+		sql($node, q{SELECT pg_cancel_backend(pid) FROM pg_locks WHERE locktype = 'advisory' AND granted});
+		finish_sql($_) for $gate, $job;
+	};
+}
+
 # Every row that a shared catalog has of a database, by name where there still is one.
 my $catalogs = q{
 	SELECT datname, datdba::regrole, datconnlimit, datallowconn, datacl FROM pg_database ORDER BY 1;
@@ -132,6 +154,42 @@ is(sql($ours, $catalogs), sql($stock, $catalogs), '... or changes a catalog');
 both_say('an idle slot', qr/\A\z/, 'DROP DATABASE decoded');
 is(take_database_counts($ours), '0/1 the database has a replication slot', '... is left to the server');
 
+# A change of the row takes no lock on the database, and the drop waits for its commit.
+for my $node (@nodes)
+{
+	my ($drop) = hollow_databases($node, 60_001);
+	my $commit = leave_open($node, 'ALTER DATABASE hollow60001 ALLOW_CONNECTIONS false');
+	my $job    = start_sql($node, $drop);
+
+	await_waiters($node, 2);
+	$commit->();
+	is(finish_sql($job), '', $node->name . ': a drop during ALTER DATABASE');
+}
+is(take_database_counts($ours), '1/0', '... is deferred');
+
+# This GRANT has looked up both names, and waits for the first row.  Anyone may send it.
+{
+	my ($drop) = hollow_databases($ours, 60_002);
+	my $commit = leave_open($ours, 'ALTER DATABASE d CONNECTION LIMIT -1');
+	my $grant  = start_sql($ours, 'SET ROLE bob', 'GRANT CONNECT ON DATABASE d, hollow60002 TO bob');
+
+	await_waiters($ours, 2);
+	arm_probe($ours, 'database-before-lock');
+	my $job = start_sql($ours, $drop);
+
+	# From 18 on, GRANT locks the database.
+	await_sql($ours, q{NOT EXISTS (SELECT FROM pg_database WHERE datname = 'hollow60002')
+		OR (SELECT count(*) > 2 FROM pg_locks WHERE NOT granted)});
+	sql($ours, q{SELECT pg_terminate_backend(pid) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted});
+	$commit->();
+	finish_sql($grant);
+	is(finish_sql($job), '', 'a drop during GRANT');
+	disarm_probe($ours, 'database-before-lock');
+	sql($ours, 'SELECT fastdrop.drain()');
+	is(waiting_name($ours, 60_002), '', '... leaves no row behind');
+	take_database_counts($ours);
+}
+
 # All that follows happens while the worker can remove nothing.
 arm_probe($ours, 'database-before-checkpoint');
 both_say('FORCE', qr/\A\z/, 'DROP DATABASE used (FORCE)', 'DROP DATABASE IF EXISTS mixed WITH (FORCE, FORCE)');
@@ -142,6 +200,12 @@ both_say(
 	'SET ROLE alice', 'DROP DATABASE d', 'DROP DATABASE d', 'RESET ROLE', 'DROP ROLE alice, bob',
 	'CREATE DATABASE d', '\c d', q{SELECT count(*) FROM pg_class WHERE relname = 't'});
 
+both_say(
+	'CREATE DATABASE waits for no OID but the one that it could have',
+	qr/25001.*does not exist.*numeric value/s,
+	q{SET statement_timeout = '60s'}, 'BEGIN', 'CREATE DATABASE e OID 50000', 'ROLLBACK',
+	'CREATE DATABASE e OID 50010 TEMPLATE missing', 'CREATE DATABASE e OID DEFAULT');
+
 # Others find the old name, and then wait for the drop's lock.
 arm_probe($ours, 'database-marked');
 my $drop = start_sql($ours, 'DROP DATABASE prepared');
@@ -150,7 +214,8 @@ my @late = (
 	start_sql($ours, { database => 'prepared' }, 'SELECT'),
 	map { start_sql($ours, $_) } 'DROP DATABASE prepared', 'CREATE DATABASE copy TEMPLATE prepared');
 my $setting = start_sql($ours, q{ALTER DATABASE prepared SET work_mem = '7MB'});
-await_sql($ours, q{count(*) >= 4 FROM pg_locks WHERE NOT granted});
+push @late, start_sql($ours, 'GRANT CONNECT ON DATABASE prepared TO PUBLIC');
+await_waiters($ours, 5);
 disarm_probe($ours, 'database-marked');
 is(finish_sql($drop), '', 'a drop that others wait for');
 like(finish_sql($_), qr/database "prepared" does not exist/, '... leaves them no database') for @late;
@@ -172,5 +237,5 @@ is(sql($ours, $catalogs), sql($stock, $catalogs), 'after drain() there is none')
 is(stray_folders($ours), '', '... and no folder is left');
 both_say('... nor any statistics', qr/\A0\z/, 'SELECT pg_stat_get_db_xact_commit(50000)');
 
-stop_and_check_log($ours, qr/subscription was created|tables were not subscribed/);
+stop_and_check_log($ours, qr/subscription was created|tables were not subscribed|no privileges were granted/);
 done_testing();
