@@ -33,16 +33,16 @@ first_value(const char *query, Datum *value)
 	return !is_null;
 }
 
-/* Returns a doubt if this database has a prepared transaction. */
+/* Returns a doubt if this database, or any, has a prepared transaction. */
 const char *
-creators_find_prepared(void)
+creators_find_prepared(bool in_all_databases)
 {
+	const char *query = "SELECT gid FROM pg_catalog.pg_prepared_xact()";
 	Datum name;
 
-	if (!first_value(psprintf("SELECT gid FROM pg_catalog.pg_prepared_xact()"
-							  " WHERE dbid OPERATOR(pg_catalog.=) '%u'",
-							  MyDatabaseId),
-					 &name))
+	if (!in_all_databases)
+		query = psprintf("%s WHERE dbid OPERATOR(pg_catalog.=) '%u'", query, MyDatabaseId);
+	if (!first_value(query, &name))
 		return NULL;
 	return psprintf("transaction \"%s\" is prepared", TextDatumGetCString(name));
 }
@@ -60,7 +60,7 @@ creators_wait(bool in_all_databases)
 {
 	TimestampTz deadline = TimestampTzPlusMilliseconds(
 		GetCurrentTimestamp(), LockTimeout > 0 ? LockTimeout : DEFAULT_WAIT_MS);
-	const char *prepared = creators_find_prepared();
+	const char *prepared = creators_find_prepared(in_all_databases);
 	int count;
 	const VirtualTransactionId *open = GetCurrentVirtualXIDs(
 		InvalidTransactionId, false, in_all_databases, PROC_IN_VACUUM, &count);
@@ -75,7 +75,7 @@ creators_wait(bool in_all_databases)
 		{
 			if (GetCurrentTimestamp() >= deadline)
 			{
-				prepared = creators_find_prepared();
+				prepared = creators_find_prepared(in_all_databases);
 				return prepared != NULL ? prepared
 										: psprintf("process %d still has a transaction open",
 												   compat_pid_of_transaction(open[i]));
@@ -88,18 +88,23 @@ creators_wait(bool in_all_databases)
 	}
 
 	/* Only this look counts: PREPARE is one way for a transaction to leave its session. */
-	return creators_find_prepared();
+	return creators_find_prepared(in_all_databases);
 }
 
-/* When the oldest open transaction of another session began, or the end of time. */
+/*
+ * When the oldest open transaction of another session began, or the end of time.
+ * A session with track_activities off may have had one ever since it connected.
+ */
 TimestampTz
 creators_oldest_start(void)
 {
 	Datum start;
 
 	pgstat_clear_backend_activity_snapshot();
-	if (!first_value("SELECT pg_catalog.min(xact_start) FROM pg_catalog.pg_stat_get_activity(NULL)"
-					 " WHERE pid OPERATOR(pg_catalog.<>) pg_catalog.pg_backend_pid()",
+	if (!first_value("SELECT pg_catalog.min(CASE WHEN state OPERATOR(pg_catalog.=) 'disabled'"
+					 " THEN backend_start ELSE xact_start END)"
+					 " FROM pg_catalog.pg_stat_get_activity(NULL) WHERE datid IS NOT NULL"
+					 " AND pid OPERATOR(pg_catalog.<>) pg_catalog.pg_backend_pid()",
 					 &start))
 		return DT_NOEND;
 	return DatumGetTimestampTz(start);

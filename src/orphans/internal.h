@@ -64,7 +64,7 @@ extern const char *owners_clear_committed(const Listing *listing);
 
 /* creators.c */
 extern const char *creators_wait(bool in_all_databases);
-extern const char *creators_find_prepared(void);
+extern const char *creators_find_prepared(bool in_all_databases);
 extern TimestampTz creators_oldest_start(void);
 
 #endif /* FASTDROP_ORPHANS_INTERNAL_H */

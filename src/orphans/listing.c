@@ -119,6 +119,7 @@ add_file(Listing *listing, SuspectKey key, const char *path, const struct stat *
 	return suspect;
 }
 
+/* List this database's relation files in one tablespace. */
 static void
 list_relations(Listing *listing, Oid tablespace)
 {
@@ -153,6 +154,7 @@ list_relations(Listing *listing, Oid tablespace)
 	list_free_deep(names);
 }
 
+/* List the databases' folders in a tablespace's folder. */
 static void
 list_databases(Listing *listing, Oid tablespace, const char *folder)
 {

@@ -14,9 +14,9 @@
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_database.h"
 #include "storage/procarray.h"
-#include "utils/relmapper.h"
 #include "utils/snapmgr.h"
 
+#include "compat/relmap.h"
 #include "orphans/internal.h"
 #include "relfile/relfile.h"
 
@@ -47,6 +47,7 @@ scan_catalog(Search *search, Oid relid, Snapshot snapshot, RowVisitor visit)
 	table_close(catalog, AccessShareLock);
 }
 
+/* Where a row of pg_class has its files, as this transaction sees the relation maps. */
 static RelFileLocator
 locator_of(const FormData_pg_class *form)
 {
@@ -58,16 +59,14 @@ locator_of(const FormData_pg_class *form)
 }
 
 /*
- * Two tablespaces that lead to one folder would show each other's files as
- * orphans.  So a number that is in use anywhere is removed nowhere.
+ * Clear a relation's files.  Two tablespaces that lead to one folder would show each
+ * other's files as orphans, so a number that is in use anywhere is removed nowhere.
  */
 static void
-clear_relation(Search *search, HeapTuple row)
+clear_files(const Search *search, const FormData_pg_class *form, RelFileLocator locator)
 {
-	const FormData_pg_class *form = (Form_pg_class) GETSTRUCT(row);
 	SuspectKind kind =
 		form->relpersistence == RELPERSISTENCE_TEMP ? SUSPECT_TEMP_RELATION : SUSPECT_RELATION;
-	RelFileLocator locator = locator_of(form);
 	ListCell *cell;
 
 	foreach(cell, search->listing->tablespaces)
@@ -84,6 +83,26 @@ clear_relation(Search *search, HeapTuple row)
 	}
 }
 
+/*
+ * Clear every file that a version of a row of pg_class may stand for.  If our own
+ * transaction has rebuilt a mapped catalog, only the map's file names the old one.
+ */
+static void
+clear_relation(Search *search, HeapTuple row)
+{
+	const FormData_pg_class *form = (Form_pg_class) GETSTRUCT(row);
+	RelFileLocator locator = locator_of(form);
+
+	clear_files(search, form, locator);
+	if (RELKIND_HAS_STORAGE(form->relkind) && !OidIsValid(form->relfilenode))
+	{
+		LocatorNumber(locator) = RelationMapOidToFilenumberForDatabase(
+			GetDatabasePath(LocatorDatabase(locator), LocatorTablespace(locator)), form->oid);
+		clear_files(search, form, locator);
+	}
+}
+
+/* Clear the folders of a row of pg_database. */
 static void
 clear_database(Search *search, HeapTuple row)
 {
@@ -99,7 +118,10 @@ clear_database(Search *search, HeapTuple row)
 	}
 }
 
-/* A crash takes a temporary table's files and leaves its row, so that is no damage. */
+/*
+ * Clear the files of a committed row of pg_class, and doubt the catalog if it has
+ * none.  A crash takes a temporary table's files and leaves its row: that is no damage.
+ */
 static void
 check_relation(Search *search, HeapTuple row)
 {
@@ -108,7 +130,7 @@ check_relation(Search *search, HeapTuple row)
 	const Suspect *files = listing_find(search->listing, SUSPECT_RELATION,
 										LocatorTablespace(locator), LocatorNumber(locator));
 
-	clear_relation(search, row);
+	clear_files(search, form, locator);
 	(void) hash_search(search->relations, &form->oid, HASH_ENTER, NULL);
 
 	if (!RELKIND_HAS_STORAGE(form->relkind) || form->relpersistence == RELPERSISTENCE_TEMP)
@@ -121,6 +143,7 @@ check_relation(Search *search, HeapTuple row)
 			psprintf("relation \"%s\" (OID %u) lacks its file", NameStr(form->relname), form->oid);
 }
 
+/* Doubt the catalog if a row of pg_attribute has no relation. */
 static void
 check_column(Search *search, HeapTuple row)
 {
@@ -147,6 +170,7 @@ owners_clear_possible(const Listing *listing)
 	PopActiveSnapshot();
 }
 
+/* Clear and check by the catalogs under one new snapshot.  Returns a doubt, or NULL. */
 static const char *
 read_committed_rows(const Listing *listing)
 {

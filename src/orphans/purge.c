@@ -33,6 +33,7 @@
 
 PG_FUNCTION_INFO_V1(fastdrop_purge_orphans);
 
+/* Raise an error unless this role may remove orphans, here and now, and we can commit. */
 static void
 check_circumstances(FunctionCallInfo fcinfo)
 {
@@ -55,6 +56,7 @@ check_circumstances(FunctionCallInfo fcinfo)
 				 "fastdrop.purge_orphans() cannot run inside a transaction block or a function")));
 }
 
+/* Raise an error if there is a doubt. */
 static void
 refuse_on(const char *doubt, int sqlstate)
 {

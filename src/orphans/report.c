@@ -52,8 +52,8 @@ clear_unproven(const Listing *listing, bool wait)
 	if (RecoveryInProgress())
 		return "this is a standby, and a transaction on the primary may own it";
 
-	doubt =
-		wait ? creators_wait(listing_reaches_other_databases(listing)) : creators_find_prepared();
+	doubt = wait ? creators_wait(listing_reaches_other_databases(listing))
+				 : creators_find_prepared(false);
 	if (!wait || doubt != NULL)
 	{
 		clear_recent_and_empty(listing, creators_oldest_start());
@@ -69,6 +69,7 @@ compare_paths(const ListCell *a, const ListCell *b)
 	return strcmp(((const Suspect *) lfirst(a))->path, ((const Suspect *) lfirst(b))->path);
 }
 
+/* Add a suspect to the result.  Its own reason comes before a doubt about all. */
 static void
 add_row(const ReturnSetInfo *result, const Suspect *suspect, const char *doubt)
 {

@@ -38,11 +38,11 @@ sub plant
 sub hold
 {
 	my ($statements, $ending) = @_;
-	my $job = start_sql($node, 'BEGIN', $statements,
+	my $job = start_sql($node, 'BEGIN', $statements, 'SELECT FROM pg_advisory_xact_lock(1)',
 		q{DO $$ BEGIN WHILE pg_stat_file('go', true) IS NULL LOOP PERFORM pg_sleep(0.01); END LOOP; END $$},
 		$ending // 'COMMIT');
 
-	await_sql($node, q{EXISTS (SELECT FROM pg_stat_activity WHERE query LIKE 'DO %' AND state = 'active')});
+	await_sql($node, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory')});
 	return $job;
 }
 
@@ -69,8 +69,15 @@ sub start_purge_until
 is(run_sql($node, 'CREATE TABLE gone AS TABLE kept', 'DROP TABLE gone', "$listing()", $purge_all),
 	'{}|0', 'a dropped table is no orphan');
 
+is(run_sql($node, 'BEGIN', 'REINDEX INDEX pg_class_oid_index', 'SAVEPOINT s', "$listing()", 'ROLLBACK'),
+	'', "nor is the file of a mapped catalog that the caller's transaction is replacing");
+
 # What a crash leaves.
-my $job = hold(q{
+my $job = hold('SET track_activities = off; REINDEX INDEX pg_auth_members_role_member_index');
+is(sql($node, "$listing(wait => false)"), '', "a transaction's files are not listed if its start is unknown");
+end_held($job);
+
+$job = hold(q{
 	CREATE TABLE lost AS TABLE kept;
 	CREATE UNLOGGED TABLE lost_unlogged AS TABLE kept;
 	CREATE TABLE lost_elsewhere TABLESPACE other AS TABLE kept;
@@ -106,7 +113,8 @@ for my $case (
 
 like(run_sql($node, "CALL fastdrop.purge_orphans('0', ARRAY['$lost[2]', '$kept'])"),
 	qr/\A\{\Q$lost[2]\E\}\|\d+\z/, 'only the orphans among the named paths go');
-like(run_sql($node, $purge_all), qr/\A\{(?:[^,]+,){3}[^,]+\}\|\d+\z/, 'the rest go, the empty ones too');
+like(run_sql($node, 'SET default_transaction_isolation = serializable', $purge_all),
+	qr/\A\{(?:[^,]+,){3}[^,]+\}\|\d+\z/, 'the rest go, the empty ones too');
 is(join(' ', orphan_files($node)), '', '... and leave nothing');
 ok(!-e "$data/$lost[1]", '... in "global" either');
 $node->wait_for_catchup($standby);
@@ -143,6 +151,13 @@ sql($node, q{BEGIN; CREATE TABLE prepared AS TABLE kept; PREPARE TRANSACTION 'p'
 is(sql($node, "$listing()"), qq{$orphan|f|transaction "p" is prepared}, 'a prepared transaction is a doubt');
 like(run_sql($node, $purge_all), qr/ERROR: .* because transaction "p" is prepared/, '... that stops a purge');
 sql($node, q{COMMIT PREPARED 'p'});
+
+my $shared = plant('global/900012');
+sql($node, q{BEGIN; PREPARE TRANSACTION 'elsewhere'}, 'template1');
+like(run_sql($node, 'SET lock_timeout = 50', $purge_all),
+	qr/ERROR: .* because transaction "elsewhere" is prepared/, 'for "global", so does one in any database');
+sql($node, q{ROLLBACK PREPARED 'elsewhere'}, 'template1');
+unlink "$data/$shared";
 
 $job = hold('SELECT');
 like(run_sql($node, 'SET lock_timeout = 50', $purge_all),
