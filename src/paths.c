@@ -43,12 +43,14 @@ static uint32 disabled_mask = 0;
 
 PG_FUNCTION_INFO_V1(fastdrop_paths);
 
+/* A path's name, as settings and views spell it. */
 const char *
 path_name(FastPath path)
 {
 	return paths[path].name;
 }
 
+/* Which setting or state of the server turns the path off, or NULL. */
 static const char *
 why_switched_off(FastPath path)
 {
@@ -203,7 +205,7 @@ assign_disabled_paths(const char *newval, void *extra)
 	disabled_mask = *(uint32 *) extra;
 }
 
-/* Called once, while the library is being preloaded. */
+/* Define the settings that list paths.  Call this once, while the library is being preloaded. */
 void
 paths_define_settings(void)
 {
@@ -220,6 +222,7 @@ paths_define_settings(void)
 					  show_paths_needing_first);
 }
 
+/* fastdrop.paths(): for each path, whether it can work in this session, and if not, why. */
 Datum
 fastdrop_paths(PG_FUNCTION_ARGS)
 {

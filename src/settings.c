@@ -1,6 +1,6 @@
 /*
  * settings.c
- *		The fastdrop.* settings, but for the two that list paths.
+ *		The fastdrop.* settings, but for those that list paths.
  */
 #include "postgres.h"
 
@@ -46,7 +46,7 @@ define_read_only_settings(void)
 		NEWEST_CHECKED_RELEASE, PGC_INTERNAL, READ_ONLY_SETTING, NULL, NULL, NULL);
 }
 
-/* Called once, while the library is being preloaded. */
+/* Define the settings and reserve their prefix.  Call this once, while being preloaded. */
 void
 settings_define(void)
 {
@@ -91,7 +91,7 @@ settings_stay_passive(const char *reason)
 	ereport(LOG, (errmsg("pg_fastdrop is passive because %s", reason)));
 }
 
-/* Every SQL-callable function starts with this. */
+/* Raise an error unless this very library was preloaded.  Every SQL-callable function does so. */
 void
 require_preloaded(void)
 {

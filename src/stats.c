@@ -37,6 +37,7 @@ static PathStats *shared_stats = NULL;
 PG_FUNCTION_INFO_V1(fastdrop_get_stats);
 PG_FUNCTION_INFO_V1(fastdrop_reset_stats);
 
+/* Set every path's counters to zero. */
 static void
 reset_all(void)
 {
@@ -50,12 +51,14 @@ reset_all(void)
 	}
 }
 
+/* The shared memory that the counters need. */
 Size
 stats_shmem_size(void)
 {
 	return NUM_PATHS * sizeof(PathStats);
 }
 
+/* Find or set up the counters' shared memory, under AddinShmemInitLock. */
 void
 stats_shmem_init(void)
 {
@@ -69,6 +72,7 @@ stats_shmem_init(void)
 	reset_all();
 }
 
+/* Start a tally, and its clock. */
 void
 tally_begin(Tally *tally)
 {
@@ -84,6 +88,7 @@ tally_fallback(Tally *tally, const char *reason)
 	tally->fallback_reason = reason;
 }
 
+/* Add a tally, and the time since it began, to a path's counters.  This raises no error. */
 void
 tally_publish(const Tally *tally, FastPath path)
 {
@@ -108,7 +113,7 @@ tally_publish(const Tally *tally, FastPath path)
 	SpinLockRelease(&stats->mutex);
 }
 
-/* For work that is left to the server before any of it was begun. */
+/* Count work that is left to the server before any of it was begun. */
 void
 count_fallback(FastPath path, const char *reason)
 {
@@ -140,6 +145,7 @@ put_stats_row(ReturnSetInfo *result, FastPath path, const PathTotals *totals)
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
+/* The rows of fastdrop.stats, one for each path. */
 Datum
 fastdrop_get_stats(PG_FUNCTION_ARGS)
 {
@@ -157,6 +163,7 @@ fastdrop_get_stats(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* fastdrop.reset_stats(): start the counters of all paths anew. */
 Datum
 fastdrop_reset_stats(PG_FUNCTION_ARGS)
 {
