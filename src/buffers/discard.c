@@ -104,7 +104,8 @@ discard_prepare(DiscardBatch *batch)
 
 	batch->discarded = 0;
 	batch->waits = 0;
-	batch->by_lookup = batch->sized && lookups_are_cheaper(batch);
+	batch->by_lookup =
+		batch->sized && lookups_are_cheaper(batch) && (batch->local || !sweep_would_be_late(batch));
 	if (!pass_prepare(batch))
 		return REASON_NO_MEMORY;
 	if (!batch->by_lookup)

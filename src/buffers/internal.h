@@ -82,6 +82,9 @@ extern Invalidation shared_try_invalidate(BufferDesc *desc, BufferTag *tag, Buff
 extern void shared_wait_for_io(BufferDesc *desc);
 extern const char *shared_discard(DiscardBatch *batch);
 
+/* sweep.c */
+extern bool sweep_would_be_late(const DiscardBatch *batch);
+
 /* local.c */
 extern PastEnd local_look_past_end(const PageRanges *rel, ForkNumber fork);
 extern const char *local_discard(DiscardBatch *batch);

@@ -8,12 +8,13 @@
  *
  * File numbers come from the counter of OIDs.  So we remember how far that may
  * advance before it nears a number that was discarded by lookups, and then read
- * the pool once.  That is about once in two billion OIDs.
+ * the pool once.  That is about once in two billion OIDs.  A number that the
+ * counter is near already cannot wait for that, and is not left to lookups.
  */
 #include "postgres.h"
 
+#include "port/atomics.h"
 #include "storage/shmem.h"
-#include "storage/spin.h"
 
 #include "buffers/internal.h"
 
@@ -23,22 +24,21 @@
 /* Half a turn, so that the counter is unlikely to come full circle between two looks. */
 #define LONGEST_REST ((uint32) 1 << 31)
 
-/* No sweep is needed unless "owed", or while the counter is less than "rest" past "since". */
-typedef struct Schedule
-{
-	slock_t mutex;
-	bool owed;
-	Oid since;
-	uint32 rest;
-} Schedule;
+/*
+ * The schedule says that no sweep is needed while the counter is less than "rest"
+ * past "since".  It is one word, so that every utility statement can read it
+ * without a lock.
+ */
+#define SCHEDULE(since, rest) ((uint64) (rest) << 32 | (since))
+#define NONE_OWED PG_UINT64_MAX
 
-static Schedule *schedule = NULL;
+static pg_atomic_uint64 *schedule = NULL;
 
 /* Reserve this layer's shared memory. */
 void
 discard_shmem_request(void)
 {
-	RequestAddinShmemSpace(sizeof(Schedule));
+	RequestAddinShmemSpace(sizeof(*schedule));
 }
 
 /* Find this layer's shared memory, or set it up.  The caller holds AddinShmemInitLock. */
@@ -47,47 +47,73 @@ discard_shmem_init(void)
 {
 	bool found;
 
-	schedule = ShmemInitStruct("pg_fastdrop sweep", sizeof(Schedule), &found);
-	if (found)
-		return;
-	memset(schedule, 0, sizeof(Schedule));
-	SpinLockInit(&schedule->mutex);
+	schedule = ShmemInitStruct("pg_fastdrop sweep", sizeof(*schedule), &found);
+	if (!found)
+		pg_atomic_init_u64(schedule, NONE_OWED);
 }
 
-/* How many more OIDs may be used before a sweep.  The caller holds the mutex. */
-static uint32
-rest_left(Oid next)
+/* The counter, no older than a schedule that has just been read. */
+static Oid
+read_counter(void)
 {
-	uint32 used = next - schedule->since;
+	pg_read_barrier();
+	return compat_next_oid();
+}
 
-	if (!schedule->owed)
+/* How many more OIDs a schedule allows before a sweep. */
+static uint32
+rest_left(uint64 planned, Oid next)
+{
+	uint32 rest = (uint32) (planned >> 32);
+	uint32 used = next - (Oid) planned;
+
+	if (planned == NONE_OWED)
 		return LONGEST_REST;
-	return used < schedule->rest ? schedule->rest - used : 0;
+	return used < rest ? rest - used : 0;
+}
+
+/* How many more OIDs the numbers that a batch gives up allow before a sweep. */
+static uint32
+rest_allowed(const DiscardBatch *batch, Oid next)
+{
+	uint32 rest = PG_UINT32_MAX;
+
+	Assert(!batch->local);
+
+	for (int i = 0; i < batch->nrels; i++)
+	{
+		uint32 ahead = LocatorNumber(batch->rels[i].locator) - next;
+
+		/* Truncating leaves the file, and its number, in use. */
+		if (batch->rels[i].first[INIT_FORKNUM] == 0)
+			rest = Min(rest, ahead > MARGIN ? ahead - MARGIN : 0);
+	}
+	return rest;
+}
+
+/* Could a statement that is already running be given one of a shared batch's numbers? */
+bool
+sweep_would_be_late(const DiscardBatch *batch)
+{
+	return rest_allowed(batch, compat_next_oid()) == 0;
 }
 
 /* For a batch that is discarded by lookups: have a sweep come before its numbers are reused. */
 void
 discard_schedule_sweep(const DiscardBatch *batch)
 {
-	Assert(!batch->local);
+	uint64 planned = pg_atomic_read_u64(schedule);
+	uint32 rest;
+	Oid next;
 
-	for (int i = 0; i < batch->nrels; i++)
+	do
 	{
-		uint32 ahead;
-		Oid next;
-
-		/* Truncating leaves the file, and its number, in use. */
-		if (batch->rels[i].first[INIT_FORKNUM] != 0)
-			continue;
-
-		SpinLockAcquire(&schedule->mutex);
-		next = compat_next_oid();
-		ahead = LocatorNumber(batch->rels[i].locator) - next;
-		schedule->rest = Min(rest_left(next), ahead > MARGIN ? ahead - MARGIN : 0);
-		schedule->since = next;
-		schedule->owed = true;
-		SpinLockRelease(&schedule->mutex);
-	}
+		next = read_counter();
+		rest = rest_allowed(batch, next);
+		if (rest == PG_UINT32_MAX)
+			return;
+		rest = Min(rest, rest_left(planned, next));
+	} while (!pg_atomic_compare_exchange_u64(schedule, &planned, SCHEDULE(next, rest)));
 }
 
 /*
@@ -98,15 +124,14 @@ discard_schedule_sweep(const DiscardBatch *batch)
 void
 discard_sweep_if_due(void)
 {
-	bool due;
+	uint64 planned = pg_atomic_read_u64(schedule);
 
-	SpinLockAcquire(&schedule->mutex);
-	due = rest_left(compat_next_oid()) == 0;
-	if (due)
-		schedule->owed = false;
-	SpinLockRelease(&schedule->mutex);
+	if (likely(rest_left(planned, read_counter()) > 0))
+		return;
 
-	for (int index = 0; due && index < NBuffers; index++)
+	/* This sweep serves every drop so far, and a later one schedules another. */
+	(void) pg_atomic_exchange_u64(schedule, NONE_OWED);
+	for (int index = 0; index < NBuffers; index++)
 	{
 		BufferDesc *desc = GetBufferDescriptor(index);
 		BufferState state = LockBufHdr(desc);

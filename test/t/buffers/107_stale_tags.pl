@@ -87,5 +87,10 @@ rows_survive_reuse('a failed extension');
 sql($node, 'CREATE UNLOGGED TABLE t (n int) TABLESPACE small;' . leave_tag('main', 200));
 rows_survive_reuse('a failed read');
 
+# A statement that has begun is past its sweep, so a number that the counter is near cannot wait for one.
+sql($node, 'CREATE UNLOGGED TABLE t (n int);' . leave_tag('main', 200));
+sql($node, q{SELECT set_next_oid((pg_relation_filenode('t')::int - 1)::oid); DROP TABLE t});
+is(take_counts($node), 'drop: relations=1 by_pass=1', 'a number that is about to be reused gets a pass');
+
 stop_and_check_log($node, qr/could not extend file/);
 done_testing();
