@@ -15,7 +15,7 @@
 #include "util/warnings.h"
 
 static const Option database_table[] = {
-	{"force", NULL, set_flag, 0, "end the sessions of a database that is in use"},
+	{"force", NULL, set_flag, 0, "also one that has sessions or replication slots"},
 	{0},
 };
 
@@ -50,11 +50,11 @@ static void
 check_options(const PipelineSettings *settings)
 {
 	const ChoiceSettings *choice = &settings->choice;
+	SimpleStringList given = settings->common.given;
 	int ways =
 		(choice->tables.head != NULL) + (choice->query != NULL) + (choice->list_file != NULL);
 
-	for (const SimpleStringListCell *cell = settings->common.given.head; cell != NULL;
-		 cell = cell->next)
+	for (const SimpleStringListCell *cell = given.head; cell != NULL; cell = cell->next)
 	{
 		const char *const *name = options_that_apply;
 
@@ -63,6 +63,11 @@ check_options(const PipelineSettings *settings)
 		if (*name == NULL)
 			usage_error("--%s cannot be used with --kind database", cell->val);
 	}
+
+	/* As with dropdb, a bare name would seem to be the one that goes. */
+	if (settings->common.connection.dbname != NULL && !simple_string_list_member(&given, "dbname"))
+		usage_error("with --kind database a bare name is ambiguous: give --table to drop that "
+					"database, or --dbname to connect to it");
 	if (ways == 0 && choice->owners.head == NULL)
 		usage_error("no databases chosen: give --table, --query, --from-file or --owner");
 	if (ways > 1)

@@ -27,7 +27,8 @@ typedef struct Swept
 	const char *quoted_name;
 	int64 bytes; /* -1 unless measured */
 	int sessions;
-	int blocking_pid; /* for REASON_BUSY, one of them; 0 if not known */
+	const char *slots; /* the names of its replication slots, which go with it, or NULL */
+	int blocking_pid;  /* for REASON_BUSY, one of them; 0 if not known */
 	Status status;
 	Reason reason;
 	const char *detail; /* why it stays */

@@ -46,6 +46,8 @@ print_items(FILE *out, const Sweep *sweep, const char *heading, Status status)
 			fprintf(out, " (%s)", pretty_size(item->bytes));
 		if (status == STATUS_PLANNED && item->sessions > 0)
 			fprintf(out, ", ending %d session%s", item->sessions, PLURAL(item->sessions));
+		if (status == STATUS_PLANNED && item->slots != NULL)
+			fprintf(out, ", with its replication slots (%s)", item->slots);
 		fputc('\n', out);
 	}
 }

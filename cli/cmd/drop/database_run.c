@@ -7,6 +7,8 @@
  *
  * A database that is in use is not tried again: a sweep is for those that were
  * left behind, and must not lie in wait for a gap between someone's connections.
+ * A replication slot is a use too.  The server would silently drop one whose reader
+ * happens to be away, and that reader could never resume.
  */
 #include "postgres_fe.h"
 
@@ -32,6 +34,8 @@ static const char state_sql[] =
 	"   THEN 'has an active replication slot'"
 	"  WHEN EXISTS (SELECT FROM pg_prepared_xacts WHERE database = datname)"
 	"   THEN 'has a prepared transaction' END, sessions, pid,"
+	" (SELECT string_agg(slot_name, ', ' ORDER BY slot_name) FROM pg_replication_slots"
+	"  WHERE datoid = d.oid),"
 	" CASE WHEN $3::bool AND (has_database_privilege(d.oid, 'CONNECT')"
 	"  OR pg_has_role('pg_read_all_stats', 'USAGE')) THEN pg_database_size(d.oid) END "
 	"FROM (SELECT count(*) AS sessions, min(pid) AS pid FROM pg_stat_activity"
@@ -48,6 +52,7 @@ enum StateColumn
 	STATE_OBSTACLE, /* what FORCE cannot remove */
 	STATE_SESSIONS,
 	STATE_PID,
+	STATE_SLOTS,
 	STATE_BYTES
 };
 
@@ -83,6 +88,8 @@ judge_state(const Sweep *sweep, Swept *item, const PGresult *state)
 	bool gone = PQgetisnull(state, 0, STATE_OID);
 
 	item->sessions = (int) field_int(state, 0, STATE_SESSIONS);
+	item->slots =
+		PQgetisnull(state, 0, STATE_SLOTS) ? NULL : pg_strdup(PQgetvalue(state, 0, STATE_SLOTS));
 	if (gone && field_bool(state, 0, STATE_NAME_TAKEN))
 		stop(item, REASON_REPLACED, "was dropped, and another database has its name");
 	else if (gone)
@@ -102,6 +109,9 @@ judge_state(const Sweep *sweep, Swept *item, const PGresult *state)
 			 psprintf("is in use by %d session%s, which --force would end", item->sessions,
 					  PLURAL(item->sessions)));
 	}
+	else if (item->slots != NULL && !sweep->force)
+		stop(item, REASON_BUSY,
+			 psprintf("has replication slots (%s), which --force would drop", item->slots));
 }
 
 /* Marks the databases that will have to stay, and measures all if the sweep asks for that. */

@@ -11,7 +11,8 @@ use JSON::PP;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = use_node(new_database_node('program', "fastdrop.defer_databases = off\nmax_prepared_transactions = 1"));
+my $node = use_node(
+	new_database_node('program', "fastdrop.defer_databases = off\nmax_prepared_transactions = 1\nwal_level = logical"));
 my @kind = qw(--kind database);
 my $log  = PostgreSQL::Test::Utils::tempdir() . '/log';
 
@@ -58,6 +59,7 @@ refuses(qr/must return one column/,          @drop, '--query', 'SELECT 50001');
 refuses(qr/read-only/,                       @drop, '--query', 'DROP DATABASE t_1');
 refuses(qr/"kepp" matches nothing/,          @drop, qw(-t t_* -T kepp --strict-names));
 refuses(qr/no databases chosen/,             @drop);
+refuses(qr/a bare name is ambiguous/,        @drop, qw(--owner ci home));
 refuses(qr/--trash cannot be used/,          @drop, qw(-t t_1 --trash));
 refuses(qr/cannot be combined/,              @drop, qw(-t t_1 --kind table));
 refuses(qr/--force needs --kind database/,   qw(drop --yes -t t_1 --force));
@@ -66,12 +68,16 @@ refuses(qr/3 databases, more than/,          @drop, qw(-t t_* --max-tables 2));
 refuses(qr/more than --max-size/,            @drop, qw(-t t_* --max-size 1MB));
 refuses(qr/do not own it.*require-complete/s, @drop, qw(-U ci -t t_* --require-complete));
 
+sql($node, q{SELECT pg_create_logical_replication_slot('reader', 'pgoutput')}, 't_busy');
+await_sql($node, q{NOT EXISTS (SELECT FROM pg_stat_activity WHERE datname = 't_busy')});
+like(program(@drop, qw(-t t_busy))->{out}, qr/t_busy: has replication slots \(reader\)/, 'an idle slot is a use');
+
 my $session = start_sql($node, { database => 't_busy' }, 'SELECT pg_sleep(600)');
 await_sql($node, q{EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep')});
 sql($node, q{BEGIN; PREPARE TRANSACTION 'p'}, 'home');
 like(
 	program(qw(drop --dry-run --force -t t_busy -t home), @kind)->{out},
-	qr/t_busy \([\d.]+ MB\), ending 1 session\n.*home: has a prepared transaction\nWould drop 1 database /s,
+	qr/t_busy \([\d.]+ MB\), ending 1 session, with .*\(reader\)\n.*home: has a prepared transaction\nWould drop 1 database /s,
 	'the preview says what --force would do, and what it cannot');
 
 my $run = drop_tables(@kind, qw(-t t_* --jobs 2 --log), $log);
