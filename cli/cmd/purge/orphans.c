@@ -38,6 +38,7 @@ typedef struct Orphan
 {
 	const Database *database;
 	char *path;
+	bool shared; /* it belongs to the whole server */
 	int64 bytes;
 	char *modified;
 	Fate fate;
@@ -47,6 +48,7 @@ typedef struct Orphan
 typedef struct Purge
 {
 	const char *older_than;
+	int wait_ms; /* for open transactions; 0 leaves it to the extension */
 	DatabaseList databases;
 	Database *current;
 	Orphan *orphans;
@@ -56,6 +58,41 @@ typedef struct Purge
 
 static const Wording words = {"remove", "removing", "removed",
 							  "Remove them? This cannot be undone."};
+
+/* Any other is refused: to ignore one that is meant to limit the damage would be worse. */
+/* clang-format off */
+static const char *const options_that_apply[] = {
+	"dbname", "host", "port", "username", "no-password", "password", "role", "all",
+	"exclude-database", "maintenance-db", "orphans", "older-than", "dry-run", "lock-timeout", "yes",
+	"log", "max-tables", "max-size", "require-complete", "json", "quiet", "verbose", NULL,
+};
+/* clang-format on */
+
+/* Ends the program unless the options make sense for files. */
+static void
+check_options(const Settings *settings)
+{
+	for (const SimpleStringListCell *cell = settings->given.head; cell != NULL; cell = cell->next)
+	{
+		const char *const *name = options_that_apply;
+
+		while (*name != NULL && strcmp(*name, cell->val) != 0)
+			name++;
+		if (*name == NULL)
+			usage_error("--%s cannot be used with --orphans", cell->val);
+	}
+}
+
+/* The extension takes lock_timeout as the bound of its wait for open transactions. */
+static void
+limit_waits(PGconn *conn, const Purge *purge)
+{
+	char *sql = psprintf("SET lock_timeout = %d; RESET deadlock_timeout", purge->wait_ms);
+
+	/* If the connection is lost, the next query says so. */
+	PQclear(try_command(conn, sql));
+	pg_free(sql);
+}
 
 static uint32
 count_fate(const Purge *purge, Fate fate, int64 *bytes)
@@ -74,6 +111,36 @@ count_fate(const Purge *purge, Fate fate, int64 *bytes)
 	return count;
 }
 
+/* Prints a heading and at most "limit" orphans of one fate, or nothing if there are none. */
+static void
+print_fate(FILE *out, const Purge *purge, Fate fate, const char *opening, uint32 limit)
+{
+	int64 bytes;
+	uint32 count = count_fate(purge, fate, &bytes);
+	uint32 shown = 0;
+
+	if (count == 0)
+		return;
+	fprintf(out, "%s %u orphan%s, %s:\n", opening, count, PLURAL(count), pretty_size(bytes));
+	for (uint32 i = 0; i < purge->count && shown < limit; i++)
+	{
+		const Orphan *orphan = &purge->orphans[i];
+
+		if (orphan->fate != fate)
+			continue;
+		fprintf(out, "  %-28s %9s  last written %s", orphan->path, pretty_size(orphan->bytes),
+				orphan->modified);
+		if (purge->databases.settings->all && !orphan->shared)
+			fprintf(out, ", in database %s", printable(orphan->database->name));
+		if (orphan->reason != NULL)
+			fprintf(out, ": %s", printable(orphan->reason));
+		fputc('\n', out);
+		shown++;
+	}
+	if (shown < count)
+		fprintf(out, "  and %u more\n", count - shown);
+}
+
 /* Ends the program if it cannot be done, but with --all passes over a database that lacks us. */
 static bool
 can_purge(PGconn *conn, const Database *database)
@@ -89,8 +156,13 @@ can_purge(PGconn *conn, const Database *database)
 	if (!field_bool(result, 0, 0))
 		pg_fatal("only a superuser can purge orphan files");
 	if (!has_extension && !database->settings->all)
-		pg_fatal("--orphans needs version 1.2 of the extension in database \"%s\"",
-				 printable(database->name));
+	{
+		pg_log_error("--orphans needs version 1.2 of the extension in database \"%s\"",
+					 printable(database->name));
+		pg_log_error_hint("Run CREATE EXTENSION pg_fastdrop there, or ALTER EXTENSION pg_fastdrop "
+						  "UPDATE.");
+		exit(EXIT_CANNOT_RUN);
+	}
 	if (!has_extension)
 		pg_log_warning("passing over this database, which lacks version 1.2 of the extension");
 	if (!database->settings->dry_run)
@@ -114,10 +186,11 @@ add_orphan(const PGresult *row, void *context)
 {
 	Purge *purge = context;
 	Orphan orphan = {.database = purge->current,
+					 .shared = field_bool(row, 0, 5),
 					 .bytes = field_int(row, 0, 1),
 					 .fate = field_bool(row, 0, 3) ? FATE_PLANNED : FATE_TOO_YOUNG};
 
-	if (field_bool(row, 0, 5) && is_listed_already(purge, PQgetvalue(row, 0, 0)))
+	if (orphan.shared && is_listed_already(purge, PQgetvalue(row, 0, 0)))
 		return;
 	orphan.path = pg_strdup(PQgetvalue(row, 0, 0));
 	orphan.modified = pg_strdup(PQgetvalue(row, 0, 2));
@@ -148,8 +221,7 @@ plan_purge(Purge *purge, const GuardSettings *guards)
 			max_size = read_max_size(guards, conn);
 		if (can_purge(conn, database))
 		{
-			/* That setting bounds the wait for open transactions; 0 leaves it to the extension. */
-			session_limit_lock_waits(conn, 0);
+			limit_waits(conn, purge);
 			for_each_row(conn,
 						 "SELECT path, bytes,"
 						 " to_char(modified AT TIME ZONE 'UTC', 'YYYY-MM-DD\"T\"HH24:MI:SS\"Z\"'),"
@@ -164,6 +236,8 @@ plan_purge(Purge *purge, const GuardSettings *guards)
 	if (searched == 0)
 		pg_fatal("no database has version 1.2 of the extension");
 
+	if (guards->require_complete)
+		print_fate(stderr, purge, FATE_SKIPPED, "Would leave", SAMPLE_SIZE);
 	guard_completeness(guards, count_fate(purge, FATE_SKIPPED, &bytes));
 	guard_count(guards, count_fate(purge, FATE_PLANNED, &bytes), "orphan");
 	guard_size(guards, bytes, max_size);
@@ -190,7 +264,7 @@ remove_in_database(PGconn *conn, int number, void *context)
 			appendPQExpBuffer(paths, "%c%s", paths->len == 0 ? '{' : ',', purge->orphans[i].path);
 	appendPQExpBufferChar(paths, '}');
 
-	session_limit_lock_waits(conn, 0);
+	limit_waits(conn, purge);
 	result = try_query(conn, "CALL fastdrop.purge_orphans($1::interval, $2::text[])",
 					   PARAMS(purge->older_than, paths->data));
 	if (result_ok(result))
@@ -254,30 +328,17 @@ remove_planned(Purge *purge)
 	guard_exit_code(false);
 }
 
-/* Prints a heading and at most "limit" orphans of one fate, or nothing if there are none. */
+/* Shows what the user is asked to agree to, and on which server. */
 static void
-print_fate(FILE *out, const Purge *purge, Fate fate, const char *opening, uint32 limit)
+print_preview(const Purge *purge, const Settings *settings)
 {
-	int64 bytes;
-	uint32 count = count_fate(purge, fate, &bytes);
-	uint32 shown = 0;
+	const Database *server = &purge->databases.items[0];
+	uint32 limit = settings->verbose ? PG_UINT32_MAX : SAMPLE_SIZE;
 
-	if (count == 0)
-		return;
-	fprintf(out, "%s %u orphan%s, %s:\n", opening, count, PLURAL(count), pretty_size(bytes));
-	for (uint32 i = 0; i < purge->count && shown < limit; i++)
-	{
-		const Orphan *orphan = &purge->orphans[i];
-
-		if (orphan->fate != fate)
-			continue;
-		fprintf(out, "  %-28s %9s  last written %s%s%s\n", orphan->path, pretty_size(orphan->bytes),
-				orphan->modified, orphan->reason != NULL ? ": " : "",
-				orphan->reason != NULL ? printable(orphan->reason) : "");
-		shown++;
-	}
-	if (shown < count)
-		fprintf(out, "  and %u more\n", count - shown);
+	print_fate(stderr, purge, FATE_SKIPPED, "Would leave", limit);
+	print_fate(stderr, purge, FATE_PLANNED, "About to remove", limit);
+	fprintf(stderr, "This forces a checkpoint on host %s, port %s; standbys lose the files too.\n",
+			printable(server->host), printable(server->port));
 }
 
 static void
@@ -290,9 +351,9 @@ print_report(const Purge *purge, const Settings *settings)
 	if (!settings->quiet)
 	{
 		print_fate(stdout, purge, FATE_REMOVED, "Removed", limit);
-		print_fate(stdout, purge, FATE_TOO_YOUNG, "By --older-than, too young are", limit);
+		print_fate(stdout, purge, FATE_TOO_YOUNG, "Too young for --older-than:", limit);
 	}
-	print_fate(stdout, purge, FATE_SKIPPED, "Left", limit);
+	print_fate(stdout, purge, FATE_SKIPPED, settings->dry_run ? "Would leave" : "Left", limit);
 	print_fate(stdout, purge, FATE_FAILED, "Could not remove", limit);
 	if (purge->count == 0 && !settings->quiet)
 		printf("There are no orphan files.\n");
@@ -328,22 +389,30 @@ ExitCode
 purge_orphans(const Settings *settings, const GuardSettings *guards, const char *older_than)
 {
 	static Purge purge;
-	FILE *terminal = guards->yes || settings->dry_run ? NULL : prompt_open(&words, false);
+	SimpleStringList given = settings->given;
+	FILE *terminal = NULL;
 	double started = clock_ms();
 	uint32 counts[NUM_FATES];
 	int64 bytes;
 	bool complete;
 
+	check_options(settings);
+	if (!guards->yes && !settings->dry_run)
+		terminal = prompt_open(&words, false);
 	if (guards->log_file != NULL && !settings->dry_run)
 		log_open(guards->log_file);
-	purge = (Purge){older_than != NULL ? older_than : DEFAULT_AGE, databases_list(settings)};
+	purge = (Purge){.older_than = older_than != NULL ? older_than : DEFAULT_AGE,
+					.databases = databases_list(settings)};
+
+	/* The option's default suits a table's lock, and is far too short for this. */
+	if (simple_string_list_member(&given, "lock-timeout"))
+		purge.wait_ms = settings->lock_timeout_ms;
 	plan_purge(&purge, guards);
 
 	if (terminal != NULL && count_fate(&purge, FATE_PLANNED, &bytes) > 0)
 	{
 		prompt_forget_input(terminal);
-		print_fate(stderr, &purge, FATE_PLANNED, "About to force a checkpoint and remove",
-				   SAMPLE_SIZE);
+		print_preview(&purge, settings);
 		prompt_confirm(terminal, &words);
 		started = clock_ms();
 	}

@@ -48,11 +48,13 @@ my ($old, $young) = (plant("$here/900001", 2), plant("$here/900002", 0.5));
 is(purge('--dry-run'), "0 $old:planned $young:too_young", 'a dry run goes by the age of a day');
 for my $case (
 	[ qr/only a superuser/,        qw(--yes --username plain) ],
-	[ qr/needs version 1[.]2/,     qw(--yes --dbname template1) ],
+	[ qr/needs version.*UPDATE/s,  qw(--yes --dbname template1) ],
 	[ qr/needs a unit/,            qw(--yes --older-than 7) ],
 	[ qr/needs a unit/,            qw(--yes --older-than '7') ],
 	[ qr/more than --max-size/,    qw(--yes --max-size 1kB) ],
 	[ qr/takes only --older-than/, qw(--yes --table x) ],
+	[ qr/--jobs cannot be used/,   qw(--yes --jobs 2) ],
+	[ qr/--strict-names cannot/,   qw(--yes --all --exclude-database typo --strict-names) ],
 	[qr/no terminal/])
 {
 	my ($error, @arguments) = @{$case};
@@ -65,10 +67,15 @@ is(present($old, $young), "$old $young", 'nothing has gone so far');
 sql($node, q{BEGIN; CREATE TABLE t (); PREPARE TRANSACTION 'p'});
 my $run = program(qw(purge --orphans --yes));
 like("$run->{exit} $run->{out}", qr/\A2 .*\Q$old\E .*: transaction "p" is prepared/s, 'a doubt is named');
+refuses(qr/is prepared.*require-complete/s, qw(purge --orphans --yes --require-complete));
 sql($node, q{ROLLBACK PREPARED 'p'});
 
+my $session = hold('SELECT 1');
+is(purge(qw(--yes --lock-timeout 50ms)), "2 $old:skipped $young:too_young", 'an open transaction is a doubt');
+release($session);
+
 $run = on_terminal(sub { plant("$here/900009", 2); return 'n' }, qw(purge --orphans));
-like("$run->{exit} $run->{err}", qr/\A1 .* 1 orphan, .*\Q$old\E.*not confirmed/s, 'it previews and asks');
+like("$run->{exit} $run->{err}", qr/\A1 .* 1 orphan, .*\Q$old\E.*on host .*not confirmed/s, 'it previews and asks');
 unlink "$data/$old";
 $run = on_terminal(sub { plant($old, 2); return 'y' }, qw(purge --orphans));
 is(present($old, "$here/900009"), $old, '... and takes nothing that the preview lacked');
@@ -78,6 +85,7 @@ is(present($old, $young), $young, '... and only that');
 is(decode_json(slurp_file($log))->{name}, $old, '... and is logged');
 
 my ($shared, $elsewhere, $broken) = map { plant($_, 2) } 'global/900003', "$there/900004", "$there/900005.1";
+like(program(qw(purge --orphans --all --dry-run))->{out}, qr/\Q$elsewhere\E .*, in database other$/m, '--all says where');
 is( purge(qw(--yes --all --older-than), '1 hour'),
 	join(' ', 2, sort "$young:removed", "$shared:removed", "$elsewhere:removed", "$broken:skipped"),
 	'--all takes each once, and leaves what the server cannot remove');
