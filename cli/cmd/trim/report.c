@@ -88,21 +88,26 @@ print_dry_run(const TrimWork *work, const Summary *summary)
 	bool verbose = work->databases.settings->verbose;
 	uint32 planned = summary->counts[TRIM_PLANNED];
 	uint32 idle = 0;
+	uint32 unmeasured = 0;
 
 	for (const TrimTable *table = work->tables; table < work->tables + work->count; table++)
 	{
 		idle += table->bytes_to_free == 0;
+		unmeasured += table->bytes_to_free < 0 && table->explanation != NULL;
 		if (table->detail != NULL)
 			print_problem(table);
 		else if (table->bytes_to_free != 0 || verbose)
 			print_forecast(table);
 	}
 
-	printf("Would trim %u table%s", planned - idle, PLURAL(planned - idle));
+	planned -= idle + unmeasured;
+	printf("Would trim %u table%s", planned, PLURAL(planned));
 	if (work->all_can_preview)
 		printf(", and give back %s.\n", pretty_size(work->bytes_to_free));
 	else
 		puts(". Sizes need version 1.1 of the extension, on a writable server.");
+	if (unmeasured > 0)
+		printf("%u table%s could not be measured.\n", unmeasured, PLURAL(unmeasured));
 	if (idle > 0 && !verbose)
 		printf("%u other%s no empty tail; --verbose says why, and \"%s space\" what would help.\n",
 			   idle, idle == 1 ? " has" : "s have", PROGRAM_NAME);
@@ -112,11 +117,15 @@ static void
 print_result(const TrimWork *work, const Summary *summary)
 {
 	const uint32 *counts = summary->counts;
-	bool quiet = work->databases.settings->quiet;
+	const Settings *settings = work->databases.settings;
+	bool quiet = settings->quiet;
+
+	/* Of all the tables of a server, most have nothing to give back. */
+	bool explain = !quiet && (!settings->all || settings->verbose);
 
 	for (const TrimTable *table = work->tables; table < work->tables + work->count; table++)
 	{
-		if (table->explanation != NULL && !quiet)
+		if (table->explanation != NULL && explain)
 		{
 			print_name(table);
 			printf(": unchanged: %s\n", printable(table->explanation));

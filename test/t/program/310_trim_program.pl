@@ -61,7 +61,7 @@ like(
 	'and with --verbose the rest');
 like(
 	program(qw(trim --dry-run -U stranger -f -), \"w.tailed\n")->{out},
-	qr/w.tailed: not measured: .*permission denied/,
+	qr/w.tailed: not measured: .*permission denied.*\nWould trim 0 tables.*\n1 table could not be measured/,
 	'it needs the rights of a trim');
 
 my $session = hold('LOCK w.tailed');
@@ -95,6 +95,7 @@ is_deeply(
 	{ 'bare public.plain' => 'no_extension', 'postgres w.tailed' => 'trimmed', 'second public.long' => 'trimmed' },
 	'patterns apply in each');
 is(sql($node, q{SELECT pg_relation_size('long'), pg_relation_size('short') > 0}, 'second'), '0|t', 'and the space is back');
+unlike(program(qw(trim --all -t w.hollow))->{out}, qr/hollow/, 'tables that give nothing are not listed');
 refuses('no tables chosen', 'trim');
 
 # The objects of version 1.0 have no preview.
