@@ -101,6 +101,7 @@ survey_deferred(const Survey *survey)
 static Waste
 describe_orphans(const Survey *survey, const PGresult *result, int row)
 {
+	const char *locks = "no table, but it waits for open transactions and a checkpoint";
 	const char *largest = PQgetvalue(result, row, ORPHAN_LARGEST);
 	int64 others = field_int(result, row, ORPHAN_COUNT) - 1;
 	Waste waste = {.kind = WASTE_ORPHANS,
@@ -114,13 +115,15 @@ describe_orphans(const Survey *survey, const PGresult *result, int row)
 	if (!PQgetisnull(result, row, ORPHAN_REASON))
 		waste.why = psprintf("files that no relation owns, and that \"purge\" would leave: %s",
 							 PQgetvalue(result, row, ORPHAN_REASON));
-	else
+	else if (field_bool(result, row, ORPHAN_IS_RECENT))
+	{
+		waste.why = "files that no relation owns; without --older-than, \"purge\" leaves those "
+					"that are not yet a day old";
 		waste.remedy =
-			program_remedy(survey,
-						   field_bool(result, row, ORPHAN_IS_RECENT)
-							   ? PARAMS("purge", "--orphans", "--older-than", "0 s")
-							   : PARAMS("purge", "--orphans"),
-						   "no table, but it waits for open transactions and a checkpoint");
+			program_remedy(survey, PARAMS("purge", "--orphans", "--older-than", "0 s"), locks);
+	}
+	else
+		waste.remedy = program_remedy(survey, PARAMS("purge", "--orphans"), locks);
 	return waste;
 }
 

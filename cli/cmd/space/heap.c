@@ -24,22 +24,6 @@
 /* The map rounds each page's free space down, by less than this. */
 #define MAP_ROUNDING_BYTES 32
 
-/* Is a transaction that was open when we began still writing to the heap? */
-static bool
-is_being_loaded(const Survey *survey, const Heap *heap)
-{
-	char *oid = psprintf("%u", heap->oid);
-	PGresult *result = run_query(survey->conn,
-								 "SELECT FROM" SQL_LOCKS_HERE "AND relation = $1"
-								 " AND mode = 'RowExclusiveLock' AND virtualtransaction = ANY ($2)",
-								 PARAMS(oid, survey->open_transactions));
-	bool found = PQntuples(result) > 0;
-
-	PQclear(result);
-	pg_free(oid);
-	return found;
-}
-
 /* Finds the tail by the rows and by the map, as far as we may see them. */
 static void
 estimate_tail(const Survey *survey, const Heap *heap, HeapEstimate *estimate)
@@ -171,15 +155,5 @@ estimate_heap(const Survey *survey, Heap *heap, bool closely)
 	}
 	estimate.spare = Max(body - (int64) ceil(contents.packed_pages), 0);
 	find_dead_rows(survey, heap, contents.packed_pages, free_bytes, &estimate);
-
-	/* Rows that are not yet committed are as invisible to us as dead ones. */
-	if (closely && estimate.tail * survey->block_size >= SMALLEST_WASTE &&
-		estimate.tail_state != TAIL_DEAD && is_being_loaded(survey, heap))
-	{
-		survey_gap(survey, "loading",
-				   "no visible rows at the end, but an open transaction may be adding them",
-				   heap->name);
-		estimate.tail = 0;
-	}
 	return estimate;
 }

@@ -20,9 +20,8 @@
 #define LOCKS_AT_THE_END "the table against DDL and VACUUM, and for a moment against all"
 
 static void
-append_word(PQExpBuffer command, const char *word)
+append_quoted(PQExpBuffer command, const char *word)
 {
-	appendPQExpBufferChar(command, ' ');
 	if (strpbrk(word, "\n\r") == NULL)
 	{
 		appendShellString(command, word);
@@ -36,6 +35,13 @@ append_word(PQExpBuffer command, const char *word)
 	appendPQExpBufferChar(command, '\'');
 }
 
+static void
+append_word(PQExpBuffer command, const char *word)
+{
+	appendPQExpBufferChar(command, ' ');
+	append_quoted(command, word);
+}
+
 /* Would libpq take this for a connection string, rather than for the name of a database? */
 static bool
 is_connection_string(const char *text)
@@ -44,8 +50,38 @@ is_connection_string(const char *text)
 }
 
 /*
- * Returns a shell command that reaches the same database as we did.  What the environment
- * gave us it will give again; a connection string is not repeated, as it may hold a password.
+ * Begins a command with the settings of a connection string, such as its service and sslmode,
+ * as variables, which every program obeys.  Leaves out passwords, and what options will give.
+ */
+static void
+append_variables(PQExpBuffer command, const Survey *survey, const char *string)
+{
+	static const char *const left_out[] = {"host", "port", "user", "dbname",
+										   "target_session_attrs"};
+	PQconninfoOption *options = PQconninfoParse(string, NULL);
+
+	for (const PQconninfoOption *option = options; option != NULL && option->keyword != NULL;
+		 option++)
+	{
+		bool wanted = option->val != NULL && option->envvar != NULL && option->dispchar[0] != '*';
+
+		for (size_t i = 0; i < lengthof(left_out); i++)
+			wanted = wanted && strcmp(option->keyword, left_out[i]) != 0;
+		if (!wanted)
+			continue;
+
+		/* Of a list of addresses, only one goes with the host that we name. */
+		appendPQExpBuffer(command, "%s=", option->envvar);
+		append_quoted(command, strcmp(option->keyword, "hostaddr") == 0 ? PQhostaddr(survey->conn)
+																		: option->val);
+		appendPQExpBufferChar(command, ' ');
+	}
+	PQconninfoFree(options);
+}
+
+/*
+ * Returns a shell command that reaches the same database as we did, in the same way.  What the
+ * environment gave us it will give again.
  */
 static const char *
 shell_command(const Survey *survey, const char *program, const char *const *arguments,
@@ -53,8 +89,8 @@ shell_command(const Survey *survey, const char *program, const char *const *argu
 {
 	const Settings *settings = survey->database->settings;
 	const char *name = survey->database->name;
-	bool hidden = is_connection_string(settings->connection.dbname) ||
-				  is_connection_string(settings->maintenance_db);
+	const char *target = settings->all ? settings->maintenance_db : settings->connection.dbname;
+	bool by_string = is_connection_string(target);
 	const char *const given[] = {settings->connection.pghost, settings->connection.pgport,
 								 settings->connection.pguser};
 	const char *const used[] = {PQhost(survey->conn), survey->database->port, PQuser(survey->conn)};
@@ -63,12 +99,14 @@ shell_command(const Survey *survey, const char *program, const char *const *argu
 	PQExpBufferData quoted;
 
 	initPQExpBuffer(&command);
+	if (by_string)
+		append_variables(&command, survey, target);
 	appendPQExpBufferStr(&command, program);
 	for (; *arguments != NULL; arguments++)
 		append_word(&command, *arguments);
 	for (size_t i = 0; i < lengthof(flags); i++)
 	{
-		if (given[i] == NULL && !hidden)
+		if (given[i] == NULL && !by_string)
 			continue;
 		append_word(&command, flags[i]);
 		append_word(&command, used[i]);

@@ -72,16 +72,21 @@ print_waste(const Waste *waste, bool name_database)
 	if (waste->holder != NULL)
 	{
 		print_label("held:");
-		printf("those that died in the last " INT64_FORMAT " transaction%s, by %s\n",
+		printf("only those that died in the last " INT64_FORMAT " transaction%s, by %s\n",
 			   waste->holder->age, PLURAL(waste->holder->age),
 			   printable(waste->holder->description));
 		print_label("first:");
-		puts(printable(waste->holder->release));
+		printf("if those matter: %s\n", printable(waste->holder->release));
 	}
 	if (waste->remedy.command == NULL)
 		return;
 	print_label("run:");
 	puts(printable(waste->remedy.command));
+	if (strcmp(printable(waste->remedy.command), waste->remedy.command) != 0)
+	{
+		print_label("note:");
+		puts("a name has characters that cannot be shown, so take this command from --json");
+	}
 	print_label("locks:");
 	printf("%s; needs %s%s\n", waste->remedy.locks,
 		   waste->remedy.room > 0 ? pretty_size(waste->remedy.room) : "no",

@@ -141,6 +141,19 @@ report_tails(Examination *exam)
 	add_waste(exam->survey->report, waste);
 }
 
+/* Says what takes up the spare pages, of which "worst" has the most. */
+static const char *
+name_cause(const Table *table, const HeapEstimate *worst, bool dead)
+{
+	if (dead)
+		return "dead rows between live ones, which VACUUM only makes reusable";
+	if (table->has_dropped_columns)
+		return worst->dead_known ? "free space, or the values of dropped columns"
+								 : "free space, dead rows, or the values of dropped columns";
+	return worst->dead_known ? "free space, which only new rows can use"
+							 : "free space or dead rows between live rows";
+}
+
 static const char *
 explain_rewrite(const Examination *exam, const char *cause, int64 index_pages)
 {
@@ -187,12 +200,7 @@ report_rewrite(const Examination *exam)
 
 	waste = waste_of_table(exam, dead ? WASTE_DEAD_ROWS : WASTE_FREE_SPACE, spare + index_spare);
 	waste.basis = worst->basis;
-	waste.why =
-		explain_rewrite(exam,
-						dead ? "dead rows between live ones, which VACUUM only makes reusable"
-						: worst->dead_known ? "free space, which only new rows can use"
-											: "free space or dead rows between live rows",
-						index_spare);
+	waste.why = explain_rewrite(exam, name_cause(table, worst, dead), index_spare);
 	waste.remedy = rewrite_remedy(exam->survey, &table->rewritable,
 								  to_bytes(exam, pages - spare - index_spare));
 	add_waste(exam->survey->report, waste);
@@ -249,6 +257,70 @@ report_gaps(const Examination *exam)
 	}
 }
 
+/* Is a transaction that was open when we began still writing to the table? */
+static bool
+is_being_written(const Examination *exam)
+{
+	char *oid = psprintf("%u", exam->table->heaps[0].oid);
+	PGresult *result = run_query(exam->survey->conn,
+								 "SELECT FROM" SQL_LOCKS_HERE "AND relation = $1"
+								 " AND mode = 'RowExclusiveLock' AND virtualtransaction = ANY ($2)",
+								 PARAMS(oid, exam->survey->open_transactions));
+	bool found = PQntuples(result) > 0;
+
+	PQclear(result);
+	pg_free(oid);
+	return found;
+}
+
+/* Have enough rows ever been removed to account for half of what seems to be spare? */
+static bool
+removals_explain(const Examination *exam)
+{
+	double removed = exam->table->removed_rows;
+	int64 spare = 0;
+	int64 pages = 0;
+
+	for (int i = 0; i < exam->table->heap_count; i++)
+	{
+		spare += exam->heaps[i].tail + exam->heaps[i].spare;
+		pages += exam->table->heaps[i].pages;
+	}
+	return 2 * removed * (double) pages >
+		   (double) spare * (removed + Max(exam->heaps[0].live_rows, 0));
+}
+
+/*
+ * Rows that are not yet committed are as invisible to us as dead ones, in the heap and in its
+ * indexes.  Takes back what an open transaction may be filling, and returns false if that is all.
+ */
+static bool
+allow_for_loads(Examination *exam)
+{
+	bool explained;
+	bool doubted;
+
+	if (!is_being_written(exam))
+		return true;
+	explained = removals_explain(exam);
+	doubted = !explained;
+	for (int i = 0; i < exam->table->heap_count; i++)
+	{
+		HeapEstimate *heap = &exam->heaps[i];
+
+		if (heap->tail_state == TAIL_DEAD || to_bytes(exam, heap->tail) < SMALLEST_WASTE)
+			continue;
+		heap->tail = 0;
+		heap->live_rows = -1;
+		doubted = true;
+	}
+	if (doubted)
+		survey_gap(exam->survey, "loading",
+				   "has pages without visible rows, but an open transaction may be filling them",
+				   exam->table->heaps[0].name);
+	return explained;
+}
+
 /* Adds the lines for a table, its TOAST table and its indexes to the survey's report. */
 void
 examine_table(Survey *survey, Table *table)
@@ -262,7 +334,7 @@ examine_table(Survey *survey, Table *table)
 	for (int i = 0; suspect && i < table->heap_count; i++)
 		exam.heaps[i] = estimate_heap(survey, &table->heaps[i], true);
 	report_gaps(&exam);
-	if (!suspect)
+	if (!suspect || !allow_for_loads(&exam))
 		return;
 
 	report_tails(&exam);

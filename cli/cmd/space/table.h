@@ -15,6 +15,7 @@ typedef struct Table
 	int heap_count;
 	IndexList indexes;
 	Rewritable rewritable;
+	bool has_dropped_columns;
 	bool is_catalog;
 	bool choosable;		 /* a pattern of this program can name it */
 	double removed_rows; /* deleted or updated, since the counters began */

@@ -46,6 +46,7 @@ enum HeapColumn
 	HEAP_AS_LITERALS,
 	HEAP_HAS_CHILDREN,
 	HEAP_HAS_KEY,
+	HEAP_HAS_DROPPED_COLUMNS,
 	HEAP_IS_CATALOG,
 	HEAP_CHOOSABLE
 };
@@ -57,19 +58,28 @@ enum HeapColumn
 /*
  * An expression for the size that a rewrite would give row "t" of "c".  ROW() lays values out
  * as a table does, but would fetch those that are in the TOAST table.  So a value too large to
- * be anywhere else is left out, and counts as a pointer of 18 bytes.
+ * be anywhere else is left out, and counts as a pointer of 18 bytes.  Smaller ones may be there
+ * too, but the server moves them out until the row is short enough, or until only those that it
+ * cannot move are left, with at most 24 bytes for each of the others.
  */
-#define SQL_ROW_SIZE                                                                                 \
-	" (SELECT format('pg_column_size(ROW(%s))%s', string_agg(CASE"                                   \
-	"  WHEN attisdropped OR attgenerated = 'v' THEN 'NULL::int'"                                     \
-	"  WHEN attstorage = 'p' THEN format('t.%I', attname)"                                           \
-	"  ELSE format('CASE WHEN pg_column_size(t.%I) <= %s THEN t.%1$I END', attname, largest) END,"   \
-	"  ', ' ORDER BY attnum),"                                                                       \
-	"  string_agg(format(' + CASE WHEN pg_column_size(t.%I) > %s THEN 18 ELSE 0 END', attname,"      \
-	"  largest), '') FILTER (WHERE attstorage <> 'p' AND NOT attisdropped AND attgenerated <> 'v'))" \
-	" FROM pg_attribute, LATERAL (SELECT CASE WHEN attstorage = 'm' OR c.reltoastrelid = 0"          \
-	"  THEN block_size ELSE greatest(block_size / 4," SQL_OPTION(                                    \
-		"toast_tuple_target", "0") ") END) AS l (largest) WHERE attrelid = c.oid AND attnum > 0) "
+/* clang-format off */
+#define SQL_ROW_SIZE \
+	" (SELECT format('least(pg_column_size(ROW(%s))%s, greatest(%s, %s%s))', string_agg(CASE" \
+	"  WHEN is_absent THEN 'NULL::int' WHEN attstorage = 'p' THEN format('t.%I', attname)" \
+	"  ELSE format('CASE WHEN pg_column_size(t.%I) <= %s THEN t.%1$I END', attname, largest) END," \
+	"  ', ' ORDER BY attnum)," \
+	"  string_agg(format(' + CASE WHEN pg_column_size(t.%I) > %s THEN 18 ELSE 0 END', attname," \
+	"   largest), '') FILTER (WHERE attstorage <> 'p' AND NOT is_absent)," \
+	"  target, 32 + count(*) * 25 + coalesce(sum(attlen) FILTER (WHERE attlen > 0), 0)," \
+	"  string_agg(format(' + coalesce(pg_column_size(t.%I), 0)', attname), '')" \
+	"   FILTER (WHERE attlen < 0 AND attstorage IN ('p', 'm') AND NOT is_absent))" \
+	" FROM (SELECT CASE WHEN c.reltoastrelid = 0 THEN block_size" \
+	"  ELSE greatest(block_size / 4," SQL_OPTION("toast_tuple_target", "0") ") END) AS r (target)" \
+	" LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum > 0," \
+	" LATERAL (SELECT CASE attstorage WHEN 'm' THEN block_size ELSE target END," \
+	"  attnum IS NULL OR attisdropped OR attgenerated = 'v') AS l (largest, is_absent)" \
+	" GROUP BY target) "
+/* clang-format on */
 
 /*
  * A row for table $1 and one for its TOAST table; $2 says that it is locked.  The counters of
@@ -95,6 +105,7 @@ static const char heaps_sql[] =
 	" c.relkind = 'r' AND c.relpersistence = 'p' AND NOT" SQL_SYSTEM_SCHEMA "AND EXISTS (SELECT FROM"
 	"  pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate AND CASE c.relreplident"
 	"  WHEN 'd' THEN indisprimary ELSE indisreplident END),"
+	" EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attisdropped),"
 	SQL_SYSTEM_SCHEMA ", NOT" SQL_SYSTEM_SCHEMA "AND NOT EXISTS (SELECT FROM pg_depend"
 	"  WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e') "
 	"FROM pg_class t JOIN pg_class c ON c.oid = ANY (ARRAY[t.oid, t.reltoastrelid])"
@@ -157,6 +168,7 @@ survey_table(Survey *survey, Oid oid, bool locked)
 										.as_literals = PQgetvalue(heaps, 0, HEAP_AS_LITERALS),
 										.has_children = field_bool(heaps, 0, HEAP_HAS_CHILDREN),
 										.has_key = field_bool(heaps, 0, HEAP_HAS_KEY)};
+		table.has_dropped_columns = field_bool(heaps, 0, HEAP_HAS_DROPPED_COLUMNS);
 		table.is_catalog = field_bool(heaps, 0, HEAP_IS_CATALOG);
 		table.choosable = field_bool(heaps, 0, HEAP_CHOOSABLE);
 		table.removed_rows = field_double(heaps, 0, HEAP_REMOVED_ROWS);

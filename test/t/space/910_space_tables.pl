@@ -32,8 +32,15 @@ sql($node, q{
 	INSERT INTO padded SELECT true, i, NULL, i FROM generate_series(1, 30000) i;
 	CREATE TABLE wide (doc text); ALTER TABLE wide ALTER doc SET STORAGE PLAIN;
 	INSERT INTO wide SELECT repeat('x', 2800) FROM generate_series(1, 600);
+	CREATE TABLE stubborn (doc text, note text); ALTER TABLE stubborn ALTER doc SET STORAGE PLAIN;
+	INSERT INTO stubborn SELECT repeat('x', 3800), 'x' FROM generate_series(1, 600);
 	CREATE TABLE toasty (id int, doc text); ALTER TABLE toasty ALTER doc SET STORAGE EXTERNAL;
 	INSERT INTO toasty SELECT i, repeat('x', 5000 + i * 10) FROM generate_series(1, 400) i;
+	CREATE TABLE middling (a text, b text, c text, d text);
+	INSERT INTO middling SELECT s, s, s, s FROM generate_series(1, 1200) i,
+		LATERAL (SELECT string_agg(md5(i || ' ' || j), '') FROM generate_series(1, 28) j) AS random (s);
+	CREATE TABLE slimmed AS SELECT i, repeat('x', 200) AS gone FROM generate_series(1, 8000) i;
+	CREATE TABLE filling (word text PRIMARY KEY); INSERT INTO filling VALUES (md5(''));
 	CREATE TABLE keyed (id int8, word text, few int);
 	CREATE INDEX keyed_word ON keyed (word); CREATE INDEX keyed_descending ON keyed ((-id));
 	INSERT INTO keyed SELECT i, md5(i::text), i % 100 FROM generate_series(1, 60000) i;
@@ -58,6 +65,8 @@ sql($node, qq{
 	DELETE FROM lone WHERE id NOT IN (1, 11500);
 	DELETE FROM roomy WHERE id % 4 > 0;
 	DELETE FROM toasty WHERE id % 4 > 0;
+	DELETE FROM middling WHERE a > '5';
+	ALTER TABLE slimmed DROP gone;
 	CREATE TABLE heir () INHERITS (dead_tail);
 	DELETE FROM keyed WHERE id % 7 > 0 AND id > 3000; $flush
 	VACUUM (TRUNCATE false, ANALYZE);
@@ -71,7 +80,7 @@ my %expected = (
 	'w.both_ends' => 'free_space empty_tail',
 	'w.dead_tail' => 'dead_rows',
 	'w.dead' => 'dead_rows',
-	map { ("w.$_" => 'free_space') } qw(hollow lone roomy toasty));
+	map { ("w.$_" => 'free_space') } qw(hollow lone middling roomy slimmed toasty));
 my %indexes = map { ("w.keyed_$_" => 'index_free_space') } qw(word descending roomy partial);
 
 my $reads = q{SELECT pg_stat_get_blocks_fetched('w.hollow'::regclass)};
@@ -86,6 +95,7 @@ await_sql($node, $others);
 cmp_ok(sql($node, $reads) - $before, '<', sql($node, q{SELECT pg_relation_size('w.hollow') / 8192 / 2}),
 	'and only a part of each table is read');
 
+like(finding($report, 'w.slimmed')->{why}, qr/dropped columns/, 'a dropped column is named as a cause');
 like(finding($report, 'w.dead_tail')->{sql}, qr/ ONLY /, 'a VACUUM is not to spread to heirs')
   if $node->pg_version >= 18;
 
@@ -99,7 +109,7 @@ like(
 	program(qw(space --top 1 -t w.hollow -t w.toasty -t w.dead))->{out},
 	qr/\A +~[\d.]+ MB  w[.]\w+\n +why: .*\n +run: .*\n +locks: .*needs .* of room.*\n.* in 2 smaller places.*\n.* in total/,
 	'the report in words');
-is_deeply(kinds(space(qw(-n w -T *e* -T *odd -T *y))), { 'w.hollow' => 'free_space' }, 'patterns');
+is_deeply(kinds(space(qw(-n w -T *e* -T *odd -T *y -T *g))), { 'w.hollow' => 'free_space' }, 'patterns');
 refuses('--top', qw(space --top 0));
 
 is_deeply(kinds(space(qw(-U owner))), kinds($report), 'the owner finds the same');
@@ -151,15 +161,19 @@ sql($node, 'DROP EXTENSION pgstattuple, pg_freespacemap');
 
 my $session = hold(q{
 	LOCK w.dead; REINDEX INDEX w.keyed_few;
-	INSERT INTO w.wide SELECT repeat('x', 2800) FROM generate_series(1, 600)});
+	INSERT INTO w.wide SELECT repeat('x', 2800) FROM generate_series(1, 600);
+	INSERT INTO w.filling SELECT repeat(md5(i::text), 3) FROM generate_series(1, 15000) i;
+	DELETE FROM w.hollow WHERE false});
+sql($node, q{INSERT INTO w.filling SELECT repeat(md5(i::text), 4) FROM generate_series(1, 200) i});
 my $offset = log_size($node);
-my $busy = space(qw(-t w.dead -t w.keyed -t w.wide));
+my $busy = space(qw(-t w.dead -t w.keyed -t w.wide -t w.filling -t w.hollow));
 is_deeply(
 	[ kinds($busy), map { "$_->{code} $_->{count}" } sort { $a->{code} cmp $b->{code} } @{ $busy->{unseen} } ],
-	[ { 'w.dead' => 'dead_rows' }, 'loading 1', 'locked 2' ],
-	'locked tables are judged by statistics, and a load under way is no empty tail');
+	[ { 'w.dead' => 'dead_rows', 'w.hollow' => 'free_space' }, 'loading 2', 'locked 2' ],
+	'locked tables are judged by statistics, and a load under way is no waste');
 unlike(PostgreSQL::Test::Utils::slurp_file($node->logfile, $offset), qr/lock timeout/, 'no lock was waited for');
 release($session);
+sql($node, 'DROP TABLE w.filling');
 
 my $standby = new_standby($node, 'standby', stock => 1, conf => "hot_standby_feedback = on\nwal_receiver_status_interval = 1s");
 use_node($standby);
@@ -198,7 +212,7 @@ sql($node, $tick);
 is(holder(), 'slot forgotten', 'a slot');
 sql($node, q{SELECT pg_drop_replication_slot('forgotten')});
 is(holder(), "prepared_transaction it's stuck", 'a prepared transaction, before those that inherit its age');
-like(program(qw(space -t w.dead))->{out}, qr/held: .* by prepared transaction 'it''s stuck'.*\n +first: COMMIT PREPARED/, 'in words');
+like(program(qw(space -t w.dead))->{out}, qr/held: .* by prepared transaction 'it''s stuck'.*\n +first: .*COMMIT PREPARED/, 'in words');
 sql($node, q{COMMIT PREPARED 'it''s stuck'});
 is(holder(), "transaction $pid", 'a transaction');
 release($session);

@@ -100,10 +100,11 @@ is(finding($report, 'public.emptied')->{database}, 'other one', 'which is named'
 is(join(' ', map { $_->{name} } grep { $_->{estimated} } @{ $report->{findings} }),
 	'public.emptied', 'the sizes of whole files are no estimates');
 is_deeply(kinds(space(qw(-t indexed))), { 'public.unfinished' => 'invalid_index' }, 'a pattern leaves out the rest');
-is( finding(space('--role', 'app', '-d', $node->connstr('postgres') . ' password=secret'), 'leftover_partition')->{shell},
-	join(' ', 'pg_fastdrop drop -t public.old_events -h', $node->host, '-p', $node->port,
+is( finding(space('--role', 'app', '-d', $node->connstr('postgres') . q{ password=secret options='-c work_mem=1MB'}),
+		'leftover_partition')->{shell},
+	join(' ', q{PGOPTIONS='-c work_mem=1MB'}, 'pg_fastdrop drop -t public.old_events -h', $node->host, '-p', $node->port,
 		'-U', sql($node, 'SELECT session_user'), '--role app -d postgres'),
-	'a command goes to the same server as the same role, and shows no password');
+	'a command goes to the same server in the same way, and shows no password');
 is(unseen(space(qw(-U app))), 'deferred orphans unreadable', 'an ordinary role is told what it may not see');
 
 $session = hold('LOCK old_events, indexed');
@@ -138,5 +139,10 @@ for my $kind (sort { ($b eq 'deferred_drop') <=> ($a eq 'deferred_drop') || $a c
 	is_near($bytes{$kind}, $before - bytes_on_disk(), 0.2, $first{$kind}{sql} // $first{$kind}{shell});
 }
 is_deeply(kinds(space('--all')), {}, 'then nothing is left');
+
+sql($node, qq{CREATE TABLE "two\nlines" AS $rows; DELETE FROM "two\nlines"});
+like(program('space')->{out}, qr/run: .*"two\\nlines";\n +note: .*--json/, 'a command that cannot be shown says so');
+obey($node, space()->{findings}[0]);
+is_deeply(kinds(space()), {}, '... and works from the JSON');
 
 done_testing();
