@@ -54,12 +54,12 @@ write_message(const Batch *batch, Attempt *attempt, PQExpBuffer sql)
 static PGresult *
 check_results(Batch *batch, Attempt *attempt, const ResultList *results)
 {
-	uint32 names = attempt->order.count;
+	uint32 names = attempt->order.count + 1;
 	const PGresult *last = results->items[results->count - 1];
 	PGresult *error = NULL;
 
 	Assert(results->count >= names + 2);
-	if (names > 0)
+	if (attempt->order.count > 0)
 		attempt->locked_at =
 			clock_ms() - (double) (field_int(last, 0, 0) - field_int(results->items[0], 0, 0));
 	batch->xid = field_int(last, 0, 1);

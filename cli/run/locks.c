@@ -132,9 +132,27 @@ action_wait_ms(const Batch *batch, const LockOrder *order, const Survey *survey)
 }
 
 /*
+ * Appends the query that sets that timeout.  Whoever queued behind us for a table that stays
+ * has been waiting since then, so the time that our own wait took counts against it.
+ */
+static void
+script_action_wait(const Batch *batch, const LockOrder *order, const Survey *survey,
+				   PQExpBuffer sql)
+{
+	appendPQExpBuffer(sql, "SELECT set_config('lock_timeout', least(%d",
+					  action_wait_ms(batch, order, survey));
+	if (survey->holds_staying)
+		appendPQExpBuffer(sql,
+						  ", greatest(1, %d - 1000 * date_part('epoch',"
+						  " clock_timestamp() - statement_timestamp()))",
+						  batch->deadlock_ms / 2);
+	appendPQExpBufferStr(sql, ")::int::text, true);");
+}
+
+/*
  * Appends the statements that lock a batch's tables, and fills "order".  Each lock in that is
- * followed by a query for SQL_CLOCK, so the number of results shows which one failed.  With
- * "brief_waits", all tables that have ever refused share one brief wait.
+ * followed by a query for SQL_CLOCK, so the number of results shows which one failed.  One more
+ * result follows.  With "brief_waits", all tables that have ever refused share one brief wait.
  */
 void
 script_locks(const Batch *batch, bool brief_waits, LockOrder *order, PQExpBuffer sql)
@@ -163,6 +181,6 @@ script_locks(const Batch *batch, bool brief_waits, LockOrder *order, PQExpBuffer
 		appendPQExpBuffer(sql, "%s ONLY %s%s", i == 0 ? "LOCK TABLE" : ",",
 						  batch->plan->items[survey.idle.values[i]].name,
 						  i + 1 == survey.idle.count ? " NOWAIT;" : "");
-	appendPQExpBuffer(sql, "SET LOCAL lock_timeout = %d;", action_wait_ms(batch, order, &survey));
+	script_action_wait(batch, order, &survey, sql);
 	vector_free(&survey.idle);
 }

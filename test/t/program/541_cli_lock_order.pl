@@ -81,6 +81,21 @@ release($session);
 is(finish_program($run)->{exit} . relations('s'), '0ev ev_2 kinds note', 'a concurrent detach gives way');
 ok(!$node->log_contains(qr/deadlock detected/), 'nobody has met a deadlock');
 
+# A role that may not lock s.kinds leaves that to the DROP.  Those who queued behind a long
+# wait for s.ev are about to look for a deadlock, so the DROP must not wait as well.
+make_family(q{
+	DROP TABLE s.note; CREATE ROLE app LOGIN; ALTER ROLE app SET deadlock_timeout = '200ms';
+	GRANT USAGE ON SCHEMA s TO app; ALTER TABLE s.ev OWNER TO app; ALTER TABLE s.ev_1 OWNER TO app;
+	CREATE FUNCTION s.tell() RETURNS event_trigger LANGUAGE plpgsql
+		AS $$BEGIN RAISE LOG 'would wait %', current_setting('lock_timeout'); END$$;
+	CREATE EVENT TRIGGER tell ON ddl_command_start WHEN TAG IN ('DROP TABLE') EXECUTE FUNCTION s.tell()});
+$session = hold('TABLE s.ev');
+$run = start_program(@patient, qw(-U app --no-detach), @old);
+await_sql($node, q{EXISTS (SELECT FROM pg_locks WHERE waitstart < now() - interval '100 ms')});
+release($session);
+is(finish_program($run)->{exit} . join(' ', slurp_file($node->logfile) =~ /would wait (\d\w*)/g),
+	'01ms', 'after a long wait for one table there is none for another');
+
 # The server logs each message.  From the one that takes the locks, the next is the commit.
 for my $choice ([ '--no-detach', '-t', 's.note' ], [ @old, '--retry-time', 0 ])
 {
