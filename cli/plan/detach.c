@@ -15,6 +15,7 @@
 
 #include "catalog/pg_class_d.h"
 
+#include "choose/leftover.h"
 #include "cli.h"
 #include "plan/detach.h"
 #include "util/warnings.h"
@@ -113,12 +114,26 @@ decide_on_idle_parents(Plan *plan, PGconn *conn)
 	run_command(conn, "ROLLBACK TO standby; RELEASE standby");
 }
 
+/* Notes the former parent of a target that an earlier run detached. */
+static void
+note_leftover(const PGresult *row, void *context)
+{
+	Plan *plan = context;
+	Item *item =
+		node_item(plan, graph_find(&plan->graph, RelationRelationId, field_int(row, 0, 0), 0));
+
+	if (item != NULL)
+		item->unchecked_parent = field_int(row, 0, 1);
+}
+
 /* Stops the partitions that must be detached and may not be, and notes the parents of the others. */
 void
 plan_detaches(Plan *plan, PGconn *conn)
 {
 	bool any_parent = false;
 
+	for_each_row(conn, "SELECT oid, parent FROM" SQL_LEFTOVERS "leftover", NULL, note_leftover,
+				 plan);
 	foreach_item(item, plan)
 	{
 		const Item *key = &plan->items[item->referenced_by];
@@ -289,6 +304,7 @@ note_detached(Plan *plan, Item *partition)
 
 	parent->pending_partition = InvalidOid;
 	partition->former_parent = item_id(plan, parent);
+	partition->unchecked_parent = item_oid(plan, parent);
 	partition->detach_pending = false;
 	partition->parents = 0;
 	node->partition = false;

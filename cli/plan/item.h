@@ -107,6 +107,7 @@ typedef struct Item
 	bool altered : 1;	   /* a detach during this run may have given it constraints */
 	bool detached : 1;	   /* during this run, itself or with a parent */
 	Oid pending_partition; /* the one whose detach from it is pending */
+	Oid unchecked_parent;  /* that it left by a concurrent detach; see run/referrers.c */
 	ItemId former_parent;
 	ItemId referenced_by; /* a foreign key to a parent that stays */
 } Item;

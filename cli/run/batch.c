@@ -259,9 +259,12 @@ Outcome
 batch_run(Batch *batch)
 {
 	Attempt attempt = {0};
-	PGresult *error = make_attempts(batch, &attempt);
+	PGresult *error = verify_no_referrers(batch);
 	bool sound;
 
+	if (error != NULL || batch->stale)
+		return batch_conclude(batch, error);
+	error = make_attempts(batch, &attempt);
 	pg_free(attempt.order.locks);
 	sound = error == NULL && !batch->stale && !OidIsValid(batch->unplanned.oid) &&
 			all_targets_deleted(batch);

@@ -227,6 +227,9 @@ extern void take_turn(const Run *run, PGconn *conn);
 /* busy.c */
 extern void find_busy_nodes(Batch *batch);
 
+/* referrers.c */
+extern PGresult *verify_no_referrers(Batch *batch);
+
 /* verify.c */
 extern void check_names(Batch *batch, const PGresult *result);
 extern PGresult *verify_names(Batch *batch);

@@ -52,6 +52,21 @@ sql($node, 'ALTER ROLE app BYPASSRLS');
 is_deeply(outcomes(drop_tables(@old)), { 's.ev_1' => 'referenced', 's.ev_2' => 'dropped' },
 	'a role that sees all rows is told of them');
 
+# The server's search misses a row on its way straight into a partition of the referring table.
+make_family(q{
+	CREATE TABLE s.note (k int REFERENCES s.ev) PARTITION BY LIST (k);
+	CREATE TABLE s.note_all PARTITION OF s.note DEFAULT});
+my $writer = hold('INSERT INTO s.note_all VALUES (1)');
+my $overtaken = start_program(qw(drop --yes --json --retry-time 3min), @old);
+wait_for_lock('virtualxid');
+release($writer);
+is_deeply(outcomes(finish_program($overtaken)), { 's.ev_1' => 'referenced', 's.ev_2' => 'dropped' },
+	'a row that came to refer to a partition during its detach keeps it');
+like(program(qw(drop --yes), @old)->{out}, qr/s.ev_1: rows of s.note refer to it, though it is detached/,
+	'in the next run too');
+sql($node, 'DELETE FROM s.note');
+is_deeply(outcomes(drop_tables(@old)), { 's.ev_1' => 'dropped' }, 'until the row is gone');
+
 # The second run plans while the first is in the middle of a detach.
 make_family();
 my $session = hold('TABLE s.ev');
