@@ -35,6 +35,7 @@ typedef struct Subject
 	const char *const *endings; /* of further headings, such as "unused index" */
 	bool is_part;				/* it has no parts of its own, so other subjects only describe it */
 	bool is_table;				/* so it is in doubt only beside another column of tables */
+	bool is_detail;				/* such a column tells of the objects, and does not name them */
 } Subject;
 
 static const Subject subjects[] = {
@@ -43,6 +44,9 @@ static const Subject subjects[] = {
 			  "idxname"),
 	 HEADINGS("index", "indexname"), .is_part = true},
 	{"indexes", "iI", "index", HEADINGS("indexrelid", "indexoid"), .is_part = true},
+	{"indexes", "iI", "index", NULL,
+	 HEADINGS("indexes", "idx", "ixname", "indexdef", "indexdefinition", "indextype"),
+	 .is_detail = true},
 	{"sequences", "S", "sequence", HEADINGS("sequence", "sequences", "sequencename", "seqname"),
 	 .is_part = true},
 	{"views", "v", "view", HEADINGS("view", "views", "viewname")},
@@ -50,9 +54,10 @@ static const Subject subjects[] = {
 	{"constraints", "", NULL,
 	 HEADINGS("constraint", "constraints", "constraintname", "conname", "foreignkey", "fk",
 			  "fkname"),
-	 HEADINGS("constraint", "constraintname")},
+	 HEADINGS("constraint", "constraintname", "constraintdef", "constraintdefinition",
+			  "constrainttype", "contype", "foreignkey", "foreignkeyname", "fkname")},
 	{"columns", "", NULL, HEADINGS("column", "columns", "columnname", "colname", "attname"),
-	 HEADINGS("columnname")},
+	 HEADINGS("columnname", "fkcolumn", "fkcolumns", "attributename", "attnum", "datatype")},
 	{"triggers", "", NULL, HEADINGS("trigger", "triggername", "tgname")},
 	{"policies", "", NULL, HEADINGS("policy", "policyname", "polname")},
 	{"rules", "", NULL, HEADINGS("rulename")},
@@ -82,8 +87,9 @@ is_heading(const char *field, const char *const *headings, bool by_ending)
 			word[length++] = (char) pg_ascii_tolower(*field);
 	word[length] = '\0';
 
-	/* "has_index" and pg_class's "relhasindex" are about the table. */
-	if (by_ending && (strncmp(word, "has", 3) == 0 || strncmp(word, "relhas", 6) == 0))
+	/* "has_index" and "relhasindex" are about the table, as is one of information_schema.tables. */
+	if (by_ending && (strncmp(word, "has", 3) == 0 || strncmp(word, "relhas", 6) == 0 ||
+					  strcmp(word, "selfreferencingcolumnname") == 0))
 		return false;
 	for (; headings != NULL && *headings != NULL; headings++)
 		if (length >= strlen(*headings) &&
@@ -161,7 +167,7 @@ find_wanted(const Row *row, uint32 line, const char *relkinds, bool is_sure, con
 	for (const Subject *subject = subjects; subject < subjects + lengthof(subjects); subject++)
 	{
 		/* The OIDs of indexes come second to their names. */
-		if (strpbrk(relkinds, subject->relkinds) == NULL ||
+		if (strpbrk(relkinds, subject->relkinds) == NULL || subject->is_detail ||
 			(*wanted != NULL && strcmp((*wanted)->kind, subject->kind) == 0))
 			continue;
 		for (int column = 0; column < row->width; column++)

@@ -48,12 +48,15 @@ is(chosen(psql(q{SELECT schemaname, viewname, viewowner FROM pg_views WHERE view
 	'public.report', '--kind view reads a list of views');
 refuses('give --kind index alone', @drop, '--kind', 'table,index', \"schema,table,index\npublic,orders,by_id\n");
 refuses("a list of $_->[0]", @drop, \"table_schema,table_name,$_->[1]\npublic,orders,x\n")
-  for [qw(constraints constraint_name)], [qw(columns column_name)], [qw(partitions partition)];
+  for [qw(constraints constraint_name)], [qw(columns column_name)], [qw(partitions partition)],
+  [qw(indexes indexdef)], [qw(indexes unused_indexes)], [qw(constraints pg_get_constraintdef)];
 refuses('a list of columns', @drop, qw(--kind view), \"schema,view,column\npublic,report,id\n");
 
 is(chosen("search_index\na\n"), 'public.a public.search_index', 'a name that only looks like a heading');
 is(chosen("public,index\npublic,a\n"), 'public.a public.index', 'also in two columns');
 is(chosen("schema,table,index_size,relhasindex\npublic,a,0,f\n"), 'public.a', 'figures about indexes are no list of them');
+is(chosen(psql(q{SELECT * FROM information_schema.tables WHERE table_name = 'a'})), 'public.a', 'the standard list of tables');
+is(chosen("name,indexdef\npublic.by_id,x\n", qw(--kind index)), 'public.by_id', 'a definition is no name');
 
 my $databases = "database,schema,table\npostgres,public,a\ntemplate1,public,index\n";
 refuses('line 3: .* is for database "template1", and this is "postgres"', @drop, \$databases);
