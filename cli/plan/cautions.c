@@ -12,6 +12,7 @@
 #include "plan/plan.h"
 #include "util/session.h"
 #include "util/text.h"
+#include "util/warnings.h"
 
 /* Each query takes items and their OIDs, and returns an item, a code, a text and Caution.routine. */
 #define SQL_WANTED " unnest($1::int[], $2::oid[]) AS wanted (item, oid) "
@@ -35,6 +36,13 @@ static const char publications_sql[] =
 	"SELECT item, 'published', format('is in publication %s; subscribers keep their copy of its rows',"
 	" string_agg(DISTINCT quote_ident(pubname), ', ')), NOT bool_or(own) "
 	"FROM covered JOIN pg_publication USING (oid) GROUP BY item";
+
+/* The apply worker fails at the next change to a table that it lacks.  Old partitions get none. */
+static const char subscriptions_sql[] =
+	"SELECT item, 'subscribed', format('is a target of subscription %s, which stops at the next change"
+	" that is published for it', string_agg(quote_ident(subname), ', ' ORDER BY subname)), relispartition "
+	"FROM" SQL_WANTED "JOIN pg_class USING (oid) JOIN pg_subscription_rel ON srrelid = wanted.oid"
+	" JOIN pg_subscription s ON s.oid = srsubid GROUP BY item, relispartition";
 
 /* The scans of a partitioned index, and a replica identity, are those of its partitions. */
 #define SQL_INDEX_FAMILIES                                                                         \
@@ -67,7 +75,8 @@ static const char indexes_sql[] = SQL_INDEX_FAMILIES
 /* Follows either of those.  The only trace of when a table was written to is what autovacuum did next. */
 static const char use_sql[] =
 	"SELECT item, 'used', concat_ws(', and ', CASE WHEN scans > 0 AND last IS NULL"
-	" THEN format('has had %s scans on this server, which does not record when', scans)"
+	" THEN format('has had %s scan%s on this server, which does not record when', scans,"
+	"  CASE WHEN scans > 1 THEN 's' END)"
 	" WHEN scans > 0 AND last >" SQL_RECENTLY
 	"THEN 'was last scanned on this server at ' ||" SQL_MINUTE(
 		"last") "END,"
@@ -77,13 +86,24 @@ static const char use_sql[] =
 								"FROM use WHERE (scans > 0 AND (last >" SQL_RECENTLY
 								") IS NOT FALSE) OR analyzed >" SQL_RECENTLY;
 
+/* Stores the cautions that a query finds.  A catalog that is closed to us must not stop the run. */
 static void
-store_caution(const PGresult *row, void *context)
+gather_cautions(Plan *plan, PGconn *conn, const char *sql, const char *const *params)
 {
-	Plan *plan = context;
+	PGresult *result;
 
-	item_caution(&plan->items[field_int(row, 0, 0)], pg_strdup(PQgetvalue(row, 0, 1)),
-				 pg_strdup(PQgetvalue(row, 0, 2)), field_bool(row, 0, 3));
+	run_command(conn, "SAVEPOINT cautions");
+	result = try_query(conn, sql, params);
+	if (!result_has_state(result, SQLSTATE_NO_PRIVILEGE))
+		require_ok(conn, result);
+	else if (!plan->database->settings->quiet)
+		warn_user("cannot see all that may break: %s",
+				  PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+	for (int row = 0; row < PQntuples(result); row++)
+		item_caution(&plan->items[field_int(result, row, 0)], pg_strdup(PQgetvalue(result, row, 1)),
+					 pg_strdup(PQgetvalue(result, row, 2)), field_bool(result, row, 3));
+	PQclear(result);
+	run_command(conn, "ROLLBACK TO cautions; RELEASE cautions");
 }
 
 /* Is the item a relation of one of these kinds that goes, other than as a part of a target? */
@@ -113,7 +133,7 @@ ask_about(Plan *plan, PGconn *conn, const char *relkinds, const char *const *que
 	item_literal = vector_literal(&items);
 	oid_literal = vector_literal(&oids);
 	for (; *queries != NULL && items.count > 0; queries++)
-		for_each_row(conn, *queries, PARAMS(item_literal, oid_literal), store_caution, plan);
+		gather_cautions(plan, conn, *queries, PARAMS(item_literal, oid_literal));
 	pg_free(item_literal);
 	pg_free(oid_literal);
 	vector_free(&items);
@@ -152,7 +172,7 @@ find_cautions(Plan *plan, PGconn *conn)
 		if (goes_as(item, TABLE_RELKINDS))
 			check_schema(plan, item);
 	}
-	ask_about(plan, conn, "rpm", PARAMS(publications_sql, table_use));
+	ask_about(plan, conn, "rpm", PARAMS(publications_sql, subscriptions_sql, table_use));
 	ask_about(plan, conn, "iI", PARAMS(indexes_sql, index_use));
 	pg_free(table_use);
 	pg_free(index_use);

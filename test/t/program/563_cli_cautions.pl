@@ -65,6 +65,18 @@ is( join(' ', sort(program(qw(drop --yes --quiet -n w))->{err} =~ /warning: tabl
 	'archive.far lies w.named is w.p is',
 	'--quiet hides only what a nightly job would meet every time');
 
+# A subscription that never connects, and the row that a refresh would have given it.
+sql($node, q{
+	SET client_min_messages = error; CREATE TABLE fed (); CREATE ROLE plain;
+	ALTER TABLE fed OWNER TO plain;
+	CREATE SUBSCRIPTION feed CONNECTION '' PUBLICATION none WITH (connect = false);
+	INSERT INTO pg_subscription_rel SELECT oid, 'fed'::regclass, 'r' FROM pg_subscription});
+is_deeply(cautions(qw(-t fed --role plain)), { 'public.fed' => 'subscribed' }, 'a table that a subscription writes to');
+sql($node, 'REVOKE SELECT ON pg_subscription_rel FROM PUBLIC');
+my $run = drop_tables(qw(-t fed --role plain));
+like("$run->{exit} $run->{err}", qr/^0 .*cannot see all that may break/, 'a closed catalog is only a warning');
+sql($node, 'GRANT SELECT ON pg_subscription_rel TO PUBLIC');
+
 # A stand-in for pg_partman: its row in pg_extension, and the columns that we read.
 sql($node, q{
 	CREATE SCHEMA "Partman"; CREATE ROLE keeper; CREATE SCHEMA m AUTHORIZATION keeper;
