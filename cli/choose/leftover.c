@@ -32,11 +32,11 @@ query_of(const Choice *choice)
 void
 warn_of_pending_detaches(PGconn *conn, const Vector *going)
 {
-	PGresult *result =
-		run_query(conn,
-				  "SELECT oid, parent_oid, name, parent, bound FROM" SQL_PENDING_DETACHES
-				  "pending ORDER BY oid",
-				  NULL);
+	PGresult *result = run_query(
+		conn,
+		"SELECT oid, parent_oid, name, parent, bound, obj_description(oid, 'pg_class') ~" SQL_MARK_PATTERN
+		"FROM" SQL_PENDING_DETACHES "pending ORDER BY oid",
+		NULL);
 
 	for (int row = 0; row < PQntuples(result); row++)
 	{
@@ -47,9 +47,11 @@ warn_of_pending_detaches(PGconn *conn, const Vector *going)
 							  sorted_vector_has(going, field_int(result, row, 1))))
 			continue;
 		warn_user(
-			"the detach of %s is pending, so %s does not show its rows; to get them back, in database \"%s\": "
+			"the detach of %s is pending, so %s does not show its rows; to get them back, %sin database \"%s\": "
 			"ALTER TABLE %s DETACH PARTITION %s FINALIZE; ALTER TABLE %s ATTACH PARTITION %s %s",
-			name, parent, PQdb(conn), parent, name, parent, name, PQgetvalue(result, row, 4));
+			name, parent,
+			field_bool(result, row, 5) ? "remove pg_fastdrop's line from its comment, and " : "",
+			PQdb(conn), parent, name, parent, name, PQgetvalue(result, row, 4));
 	}
 	PQclear(result);
 }

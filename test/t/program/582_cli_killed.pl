@@ -92,6 +92,8 @@ for my $step (
 # The parent is busy for the next runs too, and one of them is killed as well.
 make_family();
 kill_at('', '', @by_bound);
+like(program(qw(drop --dry-run -t s.new))->{err}, qr/get them back, remove pg_fastdrop's line from its comment/,
+	'whoever takes a marked partition back is told of the mark');
 kill_at('ddl_command_start', 'ALTER TABLE', @by_bound);
 my $session = hold('LOCK ONLY s.p IN ACCESS SHARE MODE');
 is(drop_tables(@by_bound)->{json}{objects}[0]{detach} . ' ' . relations('s'),
