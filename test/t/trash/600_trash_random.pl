@@ -1,7 +1,9 @@
 # Random schemas go to the trash in part and come back, and pg_dump sees no difference: also
 # after a dump and reload in between, and when the program is killed again and again.
 #
-# FASTDROP_SEED and FASTDROP_ROUNDS vary the run.  Each round has the next seed.
+# FASTDROP_SEED and FASTDROP_ROUNDS vary the run.  Each round has the next seed.  If
+# FASTDROP_TARGET_BIN names the folder of a server's programs, every round goes through a
+# pg_upgrade to that server instead.
 
 use strict;
 use warnings;
@@ -9,6 +11,7 @@ use warnings;
 use Carp qw(croak);
 use FastDrop;
 use FastDrop::Program;
+use File::Basename qw(dirname);
 use IPC::Run;
 use List::Util qw(shuffle);
 use PostgreSQL::Test::Utils;
@@ -16,7 +19,11 @@ use Test::More;
 
 my $seed = $ENV{FASTDROP_SEED} // 1;
 my $rounds = $ENV{FASTDROP_ROUNDS} // 3;
-my $node = use_node(new_node('random', stock => 1, conf => 'autovacuum = off'));
+my $target = $ENV{FASTDROP_TARGET_BIN};
+
+# Version 18 turns checksums on by default, and the two sides of an upgrade must agree.
+my @cluster = (stock => 1, conf => 'autovacuum = off', $target ? (init => [ extra => ['--data-checksums'] ]) : ());
+my $node = use_node(new_node('random', @cluster));
 my $version = sql($node, 'SHOW server_version_num');
 
 sql($node, 'CREATE ROLE app LOGIN; CREATE ROLE reader');
@@ -198,6 +205,30 @@ sub reload
 	return $database;
 }
 
+sub upgrade
+{
+	my $old = $node;
+	my $old_bin = $old->config_data('--bindir');
+
+	$old->stop;
+	$ENV{PATH} = "$target:$ENV{PATH}";    ## no critic (RequireLocalizedPunctuationVars)
+	$node = use_node(new_node('upgraded', @cluster, start => 0));
+
+	# pg_upgrade writes its scripts in the current directory.
+	chdir $node->basedir or croak "could not enter the new cluster's folder: $!";
+	command_ok(
+		[
+			'pg_upgrade', '--no-sync', '--socketdir', $node->host,
+			'--old-bindir', $old_bin, '--old-datadir', $old->data_dir, '--old-port', $old->port,
+			'--new-datadir', $node->data_dir, '--new-port', $node->port
+		],
+		'pg_upgrade');
+	chdir dirname($PostgreSQL::Test::Utils::tmp_check) or croak "could not go back: $!";
+	$node->start;
+	note "upgraded $version to " . sql($node, 'SHOW server_version_num');
+	return;
+}
+
 # What an application could still reach in the trash, or be held up by.
 my $loose_ends = q{
 	WITH trashed AS (SELECT c.oid, n.oid AS bin FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -210,61 +241,83 @@ my $loose_ends = q{
 	UNION ALL SELECT stxname FROM pg_statistic_ext JOIN trashed t ON t.oid = stxrelid AND bin <> stxnamespace
 	UNION ALL SELECT bin::regnamespace::name FROM trashed WHERE has_schema_privilege('reader', bin, 'USAGE')};
 
-sub play
+# A round is a hash of its mode, its database, the dump from before, and the program's runs.
+sub run_in
 {
-	my ($number, $mode) = @_;
-	my $database = "round$number";
-	my $run = sub {
-		return $mode eq 'killed' ? until_it_survives($database, @_) : program(@_, $database);
-	};
+	my ($round, @arguments) = @_;
+	my $database = $round->{database};
+
+	push @{ $round->{runs} }, $round->{mode} eq 'killed' ? until_it_survives($database, @arguments) : program(@arguments, $database);
+	return $round->{runs}[-1];
+}
+
+sub trash_a_part
+{
+	my ($round) = @_;
+	my ($mode, $database) = @{$round}{qw(mode database)};
 
 	sql($node, "CREATE DATABASE $database OWNER app");
 	sql($node, random_schema() . ($mode eq 'killed' ? "; RESET ROLE; $killer" : ''), $database);
-	my $before = dump_of($database);
+	sql($node, "CREATE DATABASE ${database}_before TEMPLATE $database") if $mode eq 'upgraded';
+	$round->{before} = dump_of($database);
 	my @names = map { s/'/''/gr } grep { chance(0.4) } @relations;
 	my @trash = (
 		qw(drop --trash --yes --json --if-exists --kind), 'table,view,matview',
 		'--query', 'SELECT to_regclass(name) FROM unnest(ARRAY[' . join(',', map { "'$_'" } @names) . ']::text[]) name',
 		'--jobs', one_of(1, 2), '--batch-size', one_of(1, 3, 100), chance(0.7) ? '--cascade' : (),
 		chance(0.5) ? qw(-U app) : ());
-	my $trashed = $run->(@trash);
+	my $trashed = run_in($round, @trash);
 
 	is_deeply([ grep { !/^(?:trashed|spared|dependent|referenced|held|irreversible)$/ } values %{ outcomes($trashed) } ],
 		[], 'all is trashed, or stays for a good reason') or diag $trashed->{out};
 	is(sql($node, $loose_ends, $database), '', 'nothing ties the trash to what stays');
 	if ($mode eq 'reloaded')
 	{
-		$before = dump_of(reload($before, "${database}_before"));
-		$database = reload(dump_of($database), "${database}_after");
+		$round->{before} = dump_of(reload($round->{before}, "${database}_before"));
+		$round->{database} = reload(dump_of($database), "${database}_after");
 	}
+	return;
+}
 
-	my @runs = ($run->(qw(restore --yes --json --batch-size), one_of(2, 500), '-t', '*.*' . int(rand 10) . '*'));
+sub restore_all
+{
+	my ($round) = @_;
+	my $database = $round->{database};
+	my $before = $round->{mode} eq 'upgraded' ? dump_of("${database}_before") : $round->{before};
+
+	run_in($round, qw(restore --yes --json --batch-size), one_of(2, 500), '-t', '*.*' . int(rand 10) . '*');
 	is(sql($node, $loose_ends, $database), '', 'nor after a part is back');
-	push @runs, $run->(qw(restore --yes --json -n *));
-	is($runs[-1]{exit}, 0, 'the restore is complete') or diag map { "$_->{out}$_->{err}" } @runs;
+	is(run_in($round, qw(restore --yes --json -n *))->{exit}, 0, 'the restore is complete')
+	  or diag map { "$_->{out}$_->{err}" } @{ $round->{runs} };
 
 	my $after = dump_of($database);
-	return ($trashed, @runs) if ok($after eq $before, 'the dump is the same');
+	return if ok($after eq $before, 'the dump is the same');
 	my $folder = PostgreSQL::Test::Utils::tempdir();
 	append_to_file("$folder/before", $before);
 	append_to_file("$folder/after", $after);
-	diag((run_command([ 'diff', '-u', "$folder/before", "$folder/after" ]))[0], map { $_->{out} } $trashed, @runs);
-	return ($trashed, @runs);
+	diag((run_command([ 'diff', '-u', "$folder/before", "$folder/after" ]))[0], map { $_->{out} } @{ $round->{runs} });
+	return;
+}
+
+my @played = map { +{ seed => $_, database => "round$_", mode => $target ? 'upgraded' : qw(plain reloaded killed)[ $_ % 3 ] } }
+  $seed .. $seed + $rounds - 1;
+for my $round (@played)
+{
+	srand $round->{seed};
+	subtest "seed $round->{seed}, $round->{mode}: trash" => \&trash_a_part, $round;
+}
+upgrade() if $target;
+for my $round (@played)
+{
+	srand $round->{seed};
+	subtest "seed $round->{seed}, $round->{mode}: restore" => \&restore_all, $round;
 }
 
 my ($restored, $kills) = (0, 0);
-for my $number ($seed .. $seed + $rounds - 1)
+for my $run (map { @{ $_->{runs} } } @played)
 {
-	my $mode = qw(plain reloaded killed)[ $number % 3 ];
-
-	srand $number;
-	subtest "seed $number, $mode" => sub {
-		for my $run (play($number, $mode))
-		{
-			$restored += $run->{json}{counts}{restored} // 0;
-			$kills += $run->{kills} // 0;
-		}
-	};
+	$restored += $run->{json}{counts}{restored} // 0;
+	$kills += $run->{kills} // 0;
 }
 note "$restored objects were restored, and the program was killed $kills times";
 cmp_ok($restored, '>', 0, 'something went through the trash') if $rounds >= 3;
