@@ -70,11 +70,6 @@ static const char detach_sql[] =
 	"IF script <> '' THEN" SQL_EXECUTE("script") "END IF;";
 /* clang-format on */
 
-/* Splits the definition of a foreign key around the table that it refers to. */
-#define SQL_KEY_PARTS                                                                              \
-	" regexp_match(regexp_replace(pg_get_constraintdef(k.oid), ' NOT VALID$', ''),"                \
-	" '^FOREIGN KEY ([(](?:\"[^\"]*\"|[^\")])*[)]) REFERENCES (?:\"[^\"]*\"|[^\"(])*([(].*)$') "
-
 #define SQL_NAME_PAIR(oid)                                                                         \
 	" (SELECT jsonb_build_array(nspname, relname)" SQL_CANDIDATES_FROM "WHERE c.oid = " oid ") "
 

@@ -38,10 +38,8 @@ static const char bins_sql[] =
 	", NULL, p.bound, NULL, p.condition, p.triggers, NULL FROM jsonb_to_record(x.partition)" \
 	" p (of name[], bound text, condition text, \"check\" name, triggers jsonb)" \
 	" WHERE x.partition IS NOT NULL " \
-	"UNION ALL SELECT 3, quote_ident(u.name), NULL, NULL, NULL, concat(" \
-	" (SELECT '(' || string_agg(quote_ident(a), ', ') || ')' FROM unnest(u.columns) a)," \
-	" ' WHERE (' || u.filter || ')'), NULL, NULL, NULL, NULL" \
-	" FROM jsonb_to_recordset(x.publications) u (name name, columns name[], filter text)"
+	"UNION ALL SELECT 3, quote_ident(u.name), NULL, NULL, NULL," SQL_PUBLICATION_CLAUSES \
+	", NULL, NULL, NULL, NULL FROM" SQL_PUBLICATIONS("x.publications")
 /* clang-format on */
 
 /* For the bins in $1, a row for each tie, or entry without ties, or bin without entries. */
@@ -277,5 +275,5 @@ trash_report_damage(const Bin *bin)
 	pg_log_error("the record in the comment of schema %s %s", printable(bin->name),
 				 printable(bin->damage));
 	pg_log_error_hint(
-		"What the schema holds is left alone. Repair the comment, or move or drop the tables by hand.");
+		"What the schema holds is left alone. Repair the comment, or move the tables out by hand and drop the schema.");
 }

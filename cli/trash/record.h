@@ -97,6 +97,7 @@ typedef struct Trash
 	Need *needs;
 	uint32 need_count;
 	uint32 need_capacity;
+	uint32 passed_over; /* entries that trash_select() left to other roles */
 } Trash;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first argument declares a variable */

@@ -27,6 +27,14 @@
 	" AND (SELECT has_schema_privilege(relnamespace, 'USAGE') FROM pg_class WHERE oid = k.confrelid)" \
 	" AND (SELECT bool_and(has_column_privilege(k.confrelid, a, 'REFERENCES')) FROM unnest(k.confkey) a)) "
 
+/* Would a policy hide rows from us while we validate key "k"?  Only an owner is that unlucky. */
+#define SQL_KEY_IS_HIDDEN                                                                          \
+	" (k.convalidated AND k.confrelid <> k.conrelid AND EXISTS (SELECT FROM pg_class"              \
+	"  WHERE oid IN (k.conrelid, k.confrelid) AND (oid = k.confrelid OR relkind = 'r')"            \
+	"  AND pg_has_role(relowner, 'USAGE') AND row_security_active(oid))) "
+
+#define SQL_WHY_HIDDEN " 'row security is forced, so it takes a role with BYPASSRLS to validate ' "
+
 /* clang-format off */
 /* The relations in $1 on which we lack a right, and which one. */
 static const char rights_sql[] =
@@ -40,12 +48,16 @@ static const char rights_sql[] =
 	"UNION ALL SELECT prrelid, format('you do not own publication %I, which names it', pubname)"
 	" FROM pg_publication_rel pr JOIN pg_publication p ON p.oid = prpubid"
 	" WHERE prrelid = ANY ($1::oid[]) AND NOT pg_has_role(pubowner, 'USAGE') AND" SQL_PUBLISHES
-	"UNION ALL SELECT conrelid, format('you could not make its foreign key %I again', conname)"
-	" FROM pg_constraint k WHERE contype = 'f' AND conparentid = 0 AND conrelid = ANY ($1::oid[])"
-	" AND NOT" SQL_MAY_MAKE_KEY;
+	/* a detach makes the keys of the parent the partition's own */
+	"UNION ALL SELECT conrelid, format(CASE WHEN" SQL_KEY_IS_HIDDEN "THEN" SQL_WHY_HIDDEN
+	" || 'its foreign key %I again' ELSE 'you could not make its foreign key %I again' END, conname)"
+	" FROM pg_constraint k WHERE contype = 'f' AND conrelid = ANY ($1::oid[]) AND" SQL_KEY_IS_WHOLE
+	" AND (NOT" SQL_MAY_MAKE_KEY "OR" SQL_KEY_IS_HIDDEN ")";
 
-/* The foreign keys in $1, and whether we could make them. */
-static const char keys_sql[] = "SELECT oid, conparentid <> 0 OR" SQL_MAY_MAKE_KEY
+/* The foreign keys in $1, and why we could not make them again, or null. */
+static const char keys_sql[] = "SELECT oid, CASE WHEN conparentid <> 0 THEN NULL"
+	" WHEN NOT" SQL_MAY_MAKE_KEY "THEN 'you could not remove that key and make it again'"
+	" WHEN" SQL_KEY_IS_HIDDEN "THEN" SQL_WHY_HIDDEN "|| 'that key again' END "
 	"FROM pg_constraint k WHERE oid = ANY ($1::oid[]) AND contype = 'f'";
 /* clang-format on */
 
@@ -191,7 +203,7 @@ note_key(const PGresult *row, void *context)
 	Review *review = context;
 
 	review->objections[item_in_row(review, ConstraintRelationId, row)] =
-		field_bool(row, 0, 1) ? NULL : "you could not remove that key and make it again";
+		PQgetisnull(row, 0, 1) ? NULL : pg_strdup(PQgetvalue(row, 0, 1));
 }
 
 static void

@@ -170,7 +170,6 @@ trash_select(Trash *trash, PGconn *conn, const Selection *selection)
 {
 	const char *run = selection->last ? trash_last_run(trash) : selection->run;
 	double age = selection->older_than != NULL ? require_age(conn, selection->older_than) : 0;
-	uint32 passed_over = 0;
 	bool sound = true;
 
 	foreach_bin(bin, trash)
@@ -193,12 +192,12 @@ trash_select(Trash *trash, PGconn *conn, const Selection *selection)
 		if (entry->chosen && !entry->bin->permitted && !selection->anyones)
 		{
 			entry->chosen = false;
-			passed_over++;
+			trash->passed_over++;
 		}
 	}
-	if (passed_over > 0)
-		warn_user("passing over %u object%s that other roles put in the trash", passed_over,
-				  PLURAL(passed_over));
+	if (trash->passed_over > 0)
+		warn_user("passing over %u object%s that other roles put in the trash", trash->passed_over,
+				  PLURAL(trash->passed_over));
 	return sound;
 }
 

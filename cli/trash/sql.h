@@ -59,6 +59,22 @@
 #define SQL_FAMILY(table)                                                                          \
 	" (SELECT " table " AS relid UNION SELECT relid::oid FROM pg_partition_tree(" table ")) "
 
+/* Splits the definition of foreign key "k" around the table that it refers to. */
+#define SQL_KEY_PARTS                                                                              \
+	" regexp_match(regexp_replace(pg_get_constraintdef(k.oid), ' NOT VALID$', ''),"                \
+	" '^FOREIGN KEY ([(](?:\"[^\"]*\"|[^\")])*[)]) REFERENCES (?:\"[^\"]*\"|[^\"(])*([(].*)$') "
+
+/* Foreign key "k" is not one of the copies that a key has for the partitions that it refers to. */
+#define SQL_KEY_IS_WHOLE                                                                           \
+	" k.conrelid IS DISTINCT FROM (SELECT conrelid FROM pg_constraint WHERE oid = k.conparentid) "
+
+/* A record's list of publications as rows "u", and what follows the table's name for one. */
+#define SQL_PUBLICATIONS(list)                                                                     \
+	" jsonb_to_recordset(" list ") u (name name, columns name[], filter text) "
+#define SQL_PUBLICATION_CLAUSES                                                                    \
+	" concat((SELECT '(' || string_agg(quote_ident(a), ', ') || ')' FROM unnest(u.columns) a),"    \
+	" ' WHERE (' || u.filter || ')') "
+
 /* Row "pr" of pg_publication_rel publishes its table.  From 19 on, a row may except it instead. */
 #define SQL_PUBLISHES " to_jsonb(pr) -> 'prexcept' IS DISTINCT FROM 'true' "
 

@@ -14,6 +14,8 @@
 #include "run/action.h"
 #include "trash/restore/restore.h"
 #include "trash/sql.h"
+#include "util/clock.h"
+#include "util/jobs.h"
 
 /* An attach may read a table under its locks if that is smaller than this. */
 #define SMALL_TABLE "1048576"
@@ -24,13 +26,23 @@
 	"WITH tied AS MATERIALIZED (SELECT" SQL_RELATION_NAMED("$1") "AS own," SQL_RELATION_NAMED("$2") "AS other) "
 /* clang-format on */
 
-/* LOCK for "relid" in "mode", or '' if role $3 cannot ask for it. */
-#define SQL_LOCK_STATEMENT                                                                              \
-	" CASE WHEN has_table_privilege($3::regrole, relid, 'UPDATE, DELETE, TRUNCATE')"                    \
-	" AND (SELECT relkind <> 'f' AND has_schema_privilege($3::regrole, relnamespace, 'USAGE')"          \
-	"  FROM pg_class WHERE oid = relid)"                                                                \
-	" THEN format('LOCK TABLE ONLY %s IN %s MODE; SET LOCAL lock_timeout = 1;', relid::regclass, mode)" \
-	" ELSE '' END "
+/* So many times an attach is tried before the proofs for it are given up. */
+#define ATTACH_ATTEMPTS 8
+
+/* The server validates a key through the policies that are forced on us.  Make that an error. */
+#define SQL_NO_HIDDEN_ROWS "SET LOCAL row_security = off;"
+
+/*
+ * LOCK for "relid" in "mode".  If role $3 cannot ask for that, the statement itself must wait
+ * while it holds other tables, and gives up long before anyone looks for a deadlock.
+ */
+#define SQL_LOCK_STATEMENT                                                                                          \
+	" CASE WHEN has_table_privilege($3::regrole, relid, 'UPDATE, DELETE, TRUNCATE')"                                \
+	" AND (SELECT relkind <> 'f' AND has_schema_privilege($3::regrole, relnamespace, 'USAGE')"                      \
+	"  FROM pg_class WHERE oid = relid)"                                                                            \
+	" THEN format('LOCK TABLE ONLY %s IN %s MODE; SET LOCAL lock_timeout = 1;', relid::regclass, mode)"             \
+	" ELSE format('SET LOCAL lock_timeout = %s;', (SELECT greatest(least(l.setting::int, d.reset_val::int / 4), 1)" \
+	"  FROM pg_settings l, pg_settings d WHERE (l.name, d.name) = ('lock_timeout', 'deadlock_timeout'))) END "
 
 /*
  * The tables that key $4 is to be made on, its own last.  Before 18, a partitioned table takes
@@ -98,6 +110,39 @@ enum PartitionColumn
 	PARTITION_LOCK
 };
 
+/* clang-format off */
+/* What the server compares, at the least, when it looks for an index like "x" on a partition. */
+#define SQL_INDEX_SHAPE(x) \
+	" (" x ".indisunique, pg_get_expr(" x ".indpred, " x ".indrelid), ARRAY(SELECT" \
+	"  pg_get_indexdef(" x ".indexrelid, a, false) FROM generate_series(1, " x ".indnatts) a)," \
+	"  (SELECT relam FROM pg_class WHERE oid = " x ".indexrelid)) "
+
+/* Statements that give table $1 the indexes that $2 has and it lacks. */
+static const char gained_indexes_sql[] = SQL_TIED
+	"SELECT format('SET LOCAL default_tablespace = %L;', coalesce(spcname, '')) ||"
+	" CASE WHEN k.oid IS NOT NULL THEN format('ALTER TABLE %s ADD %s;', $1, pg_get_constraintdef(k.oid))"
+	" ELSE format('CREATE %s INDEX ON %s %s;', CASE WHEN i.indisunique THEN 'UNIQUE' END, $1,"
+	"  substring(pg_get_indexdef(i.indexrelid) FROM ' INDEX (?:\"[^\"]*\"|[^\" ])* ON ONLY (?:\"[^\"]*\"|[^\" ])* (.*)$')) END "
+	"FROM tied JOIN pg_index i ON i.indrelid = other JOIN pg_class c ON c.oid = i.indexrelid"
+	" LEFT JOIN pg_tablespace t ON t.oid = c.reltablespace"
+	" LEFT JOIN pg_constraint k ON (k.conrelid, k.conindid) = (other, i.indexrelid) AND k.contype IN ('p', 'u', 'x') "
+	"WHERE NOT EXISTS (SELECT FROM pg_index o WHERE o.indrelid = own"
+	" AND" SQL_INDEX_SHAPE("o") "IS NOT DISTINCT FROM" SQL_INDEX_SHAPE("i") ") ORDER BY i.indexrelid";
+
+/*
+ * The same for foreign keys, as the parts of a Tie.  One that leads into the family itself
+ * cannot hold before the attach.
+ */
+static const char gained_keys_sql[] = SQL_TIED
+	"SELECT quote_ident(coalesce(twin.name, k.conname)), k.confrelid::regclass, part[1], part[2] "
+	"FROM tied JOIN pg_constraint k ON k.conrelid = other," SQL_KEY_PARTS "part,"
+	" LATERAL (SELECT min(o.conname::text) AS name, bool_or(o.convalidated) AS valid FROM pg_constraint o"
+	"  WHERE o.conrelid = own AND regexp_replace(pg_get_constraintdef(o.oid), ' NOT VALID$', '')"
+	"  = pg_get_constraintdef(k.oid)) twin "
+	"WHERE k.contype = 'f' AND k.convalidated AND twin.valid IS NOT TRUE AND" SQL_KEY_IS_WHOLE
+	" AND k.confrelid NOT IN (SELECT pg_partition_ancestors(other)) ORDER BY k.oid";
+/* clang-format on */
+
 typedef struct Step
 {
 	PGconn *conn;
@@ -155,15 +200,16 @@ make_key(const Step *step, const PGresult *state, int row)
 
 		error =
 			run_step(step,
-					 SQL_USER_PATH
+					 SQL_USER_PATH SQL_NO_HIDDEN_ROWS
 					 "%s ALTER TABLE %s ADD CONSTRAINT %s FOREIGN KEY %s REFERENCES %s %s %s; %s",
 					 PQgetvalue(state, row, KEY_LOCK), table, tie->name, tie->columns,
 					 step->mend->other, tie->clauses, adopts ? "" : "NOT VALID", comment);
 		pg_free(comment);
 	}
 	if (error == NULL && tie->valid && !adopts && !field_bool(state, row, KEY_VALID))
-		error = run_step(step, SQL_USER_PATH "ALTER TABLE %s VALIDATE CONSTRAINT %s;", table,
-						 tie->name);
+		error = run_step(step,
+						 SQL_USER_PATH SQL_NO_HIDDEN_ROWS "ALTER TABLE %s VALIDATE CONSTRAINT %s;",
+						 table, tie->name);
 	return error;
 }
 
@@ -215,7 +261,8 @@ drop_proof(const Step *step, const char *table)
 
 /*
  * Shows that the rows of a table meet the partition's condition, or with "NOT" that they do
- * not.  If that is untrue, the attach is left to judge: the condition may be out of date.
+ * not.  If the first is untrue, the attach is left to judge: the condition may be out of date.
+ * If the second is, the attach would only find the same row, under its lock.
  */
 static PGresult *
 add_proof(const Step *step, const char *table, const char *negation, bool *added)
@@ -233,8 +280,54 @@ add_proof(const Step *step, const char *table, const char *negation, bool *added
 	if (error == NULL || result_is_lock_failure(error) ||
 		result_has_state(error, SQLSTATE_QUERY_CANCELED))
 		return error;
+	if (negation[0] != '\0' && result_has_state(error, SQLSTATE_CHECK_VIOLATION))
+		give_up(step, MEND_VIOLATED,
+				psprintf(
+					"default partition %s has rows within that bound; move them, and restore again",
+					table));
 	PQclear(error);
 	return NULL;
+}
+
+static PGresult *
+read_partition_state(const Step *step)
+{
+	return read_state(step, partition_sql,
+					  step->tie->triggers != NULL ? step->tie->triggers : "[]");
+}
+
+/*
+ * Runs the attach itself, followed by "after".  A proof has cost a scan, so with one we queue for
+ * each table in turn now, and not in later rounds.  The application gets a rest in between.
+ */
+static PGresult *
+lock_and_attach(const Step *step, const PGresult *first_state, const char *after, bool proven)
+{
+	const PGresult *state = first_state;
+	PGresult *later_state = NULL;
+	PGresult *error;
+
+	for (int attempt = 1;; attempt++)
+	{
+		double started = clock_ms();
+
+		error = run_step(
+			step, SQL_USER_PATH SQL_NO_HIDDEN_ROWS "%s ALTER TABLE %s ATTACH PARTITION %s %s; %s%s",
+			PQgetvalue(state, 0, PARTITION_LOCK), step->mend->other, step->mend->table,
+			step->tie->clauses, after, PQgetvalue(state, 0, PARTITION_TRIGGERS));
+		PQclear(later_state);
+		if (!proven || error == NULL || !result_is_lock_failure(error) ||
+			attempt == ATTACH_ATTEMPTS || jobs_stopping())
+			return error;
+		pg_usleep((long) (Min(clock_ms() - started, 1000) * 1000));
+		step->mend->attempts++;
+		state = later_state = read_partition_state(step);
+		if (PQntuples(state) == 0)
+			break;
+		PQclear(error);
+	}
+	PQclear(later_state);
+	return error;
 }
 
 /* Attaches a partition, given its row of partition_sql. */
@@ -246,6 +339,7 @@ attach(const Step *step, const PGresult *state)
 	const char *rest = PQgetvalue(state, 0, PARTITION_DEFAULT);
 	bool rest_has_proof = field_bool(state, 0, PARTITION_DEFAULT_HAS_PROOF);
 	bool has_proof = false;
+	bool attached;
 	PGresult *error = NULL;
 	PQExpBufferData after;
 
@@ -260,15 +354,14 @@ attach(const Step *step, const PGresult *state)
 		appendPQExpBuffer(&after, "ALTER TABLE %s DROP CONSTRAINT IF EXISTS %s;", table, tie->name);
 	if (rest_has_proof)
 		appendPQExpBuffer(&after, "ALTER TABLE %s DROP CONSTRAINT IF EXISTS " PROOF ";", rest);
-	if (error == NULL)
-		error = run_step(step, SQL_USER_PATH "%s ALTER TABLE %s ATTACH PARTITION %s %s; %s%s",
-						 PQgetvalue(state, 0, PARTITION_LOCK), step->mend->other, table,
-						 tie->clauses, after.data, PQgetvalue(state, 0, PARTITION_TRIGGERS));
+	if (error == NULL && step->mend->state == MEND_DONE)
+		error = lock_and_attach(step, state, after.data, has_proof || rest_has_proof);
+	attached = error == NULL && step->mend->state == MEND_DONE;
 	termPQExpBuffer(&after);
 
-	if (error != NULL && has_proof)
+	if (!attached && has_proof)
 		PQclear(drop_proof(step, table));
-	if (error != NULL && rest_has_proof)
+	if (!attached && rest_has_proof)
 	{
 		PGresult *failure = drop_proof(step, rest);
 
@@ -277,18 +370,66 @@ attach(const Step *step, const PGresult *state)
 		rest_has_proof = failure != NULL;
 		PQclear(failure);
 	}
-	if (error == NULL || !rest_has_proof)
+	if (attached || !rest_has_proof)
 		step->mend->litter = NULL;
+	return error;
+}
+
+/* Gives a table the indexes and keys that its parent has gained, or the attach would, under its locks. */
+static PGresult *
+catch_up(const Step *step)
+{
+	const char *const *ends = PARAMS(step->mend->table, step->mend->other);
+	PGresult *gained = try_query(step->conn, gained_indexes_sql, ends);
+	PGresult *error = NULL;
+
+	if (!result_ok(gained))
+		return gained;
+	for (int row = 0; row < PQntuples(gained) && error == NULL; row++)
+		error = run_for_author(step->conn, step->bin, PQgetvalue(gained, row, 0));
+	PQclear(gained);
+	if (error != NULL)
+		return error;
+
+	gained = try_query(step->conn, gained_keys_sql, ends);
+	if (!result_ok(gained))
+		return gained;
+	for (int row = 0; row < PQntuples(gained) && error == NULL; row++)
+	{
+		Tie key = {.kind = TIE_KEY,
+				   .name = PQgetvalue(gained, row, 0),
+				   .columns = PQgetvalue(gained, row, 2),
+				   .clauses = PQgetvalue(gained, row, 3),
+				   .valid = true};
+		Mend mend = {.table = step->mend->table,
+					 .other = PQgetvalue(gained, row, 1),
+					 .attempts = step->mend->attempts};
+
+		error = mend_key(&(Step){step->conn, step->bin, &key, &mend});
+	}
+	PQclear(gained);
 	return error;
 }
 
 static PGresult *
 mend_partition(const Step *step)
 {
-	const char *triggers = step->tie->triggers;
-	PGresult *state = read_state(step, partition_sql, triggers != NULL ? triggers : "[]");
+	PGresult *state = read_partition_state(step);
 	PGresult *error = NULL;
 
+	if (PQntuples(state) == 1 && !field_bool(state, 0, PARTITION_ATTACHED) &&
+		field_bool(state, 0, PARTITION_LARGE))
+	{
+		PQclear(state);
+		error = catch_up(step);
+
+		/* An attach needs no rights on what the parent's indexes and keys use. */
+		if (error != NULL && !result_has_state(error, SQLSTATE_NO_PRIVILEGE))
+			return error;
+		PQclear(error);
+		error = NULL;
+		state = read_partition_state(step);
+	}
 	if (!result_ok(state))
 		return state;
 	if (PQntuples(state) == 0)

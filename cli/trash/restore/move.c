@@ -5,13 +5,20 @@
  * The two commit together, so a run that is killed leaves the next one all that it needs
  * to mend the ties.  The server decides whether a name is free, and whether the author may
  * use it.
+ *
+ * A table rejoins its publications in the same transaction, or subscribers would miss the rows
+ * that the application writes first.  If the server refuses that, the table still comes back,
+ * and mend.c tries again and tells why not.
  */
 #include "postgres_fe.h"
 
 #include "fe_utils/string_utils.h"
 
+#include "run/action.h"
 #include "trash/restore/restore.h"
 #include "trash/sql.h"
+
+#define SQL_TO_MOVE " c.oid = ANY (wanted) AND relnamespace = bin AND NOT entry ? 'restored_to' "
 
 /* clang-format off */
 /*
@@ -20,7 +27,12 @@
  * in the way.  RENAME does, so such a table travels under another name.
  */
 static const char move_sql[] =
-	" contents jsonb; bin_name name; script text; BEGIN" SQL_LOCK_RECORD
+	" contents jsonb; bin_name name; script text; joins text[]; BEGIN" SQL_LOCK_RECORD
+	" SELECT array_agg(concat(CASE WHEN u.filter IS NULL THEN '" SQL_USER_PATH "' END,"
+	"  format('ALTER PUBLICATION %I ADD TABLE ONLY %I.%I ', u.name, home, relname)," SQL_PUBLICATION_CLAUSES
+	"  , $p$;" SQL_EMPTY_PATH "$p$)) INTO joins"
+	" FROM pg_class c, jsonb_extract_path(contents, 'relations', relname) entry," SQL_PUBLICATIONS("entry -> 'publications'")
+	" WHERE" SQL_TO_MOVE ";"
 	" SELECT string_agg(concat("
 	"  CASE WHEN EXISTS (SELECT FROM pg_type WHERE typnamespace = n.oid AND (typelem <> 0 OR typname <> relname)"
 	"   AND typname = ANY (ARRAY[relname, (SELECT a.typname FROM pg_type t JOIN pg_type a ON a.oid = t.typarray"
@@ -35,8 +47,11 @@ static const char move_sql[] =
 	"  || jsonb_object_agg(relname, entry || jsonb_build_object('restored_to', home)))"
 	" INTO script, contents FROM pg_class c LEFT JOIN pg_namespace n ON nspname = home,"
 	"  jsonb_extract_path(contents, 'relations', relname) entry"
-	" WHERE c.oid = ANY (wanted) AND relnamespace = bin AND NOT entry ? 'restored_to';"
-	" IF script IS NOT NULL THEN" SQL_EXECUTE("script ||" SQL_WRITE_RECORD("bin_name", "contents")) " END IF; END";
+	" WHERE" SQL_TO_MOVE ";"
+	" IF script IS NOT NULL THEN" SQL_EXECUTE("script ||" SQL_WRITE_RECORD("bin_name", "contents")) " END IF;"
+	" FOREACH script IN ARRAY coalesce(joins, '{}') LOOP BEGIN EXECUTE script;"
+	"  EXCEPTION WHEN lock_not_available OR deadlock_detected THEN RAISE; WHEN OTHERS THEN NULL;"
+	" END; END LOOP; END";
 /* clang-format on */
 
 /*

@@ -12,6 +12,7 @@
 
 #include "trash/restore/restore.h"
 #include "trash/sql.h"
+#include "util/warnings.h"
 
 /* For relation $1[i], which is to go to schema $2[i]: what it would clash with there. */
 static const char clashes_sql[] =
@@ -304,6 +305,23 @@ name_of_end(const Restore *restore, const Entry *entry, const char *name, const 
 	return name;
 }
 
+/* A table that comes back under another name takes its ties along, which others may not expect. */
+static void
+warn_of_new_name(const Restore *restore, const Entry *entry, const Tie *tie, const Mend *mend)
+{
+	const char *name = fate_of(restore, entry)->new_name;
+
+	if (!entry->chosen || strcmp(name, entry->old_name) == 0)
+		return;
+	if (tie->kind == TIE_PUBLICATION)
+		warn_user(
+			"publication %s will have %s; a write to it stops any subscriber that lacks a table of that name",
+			tie->name, name);
+	else if (tie->kind == TIE_KEY && tie->table != NULL && strcmp(tie->table, mend->table) == 0)
+		warn_user("foreign key %s of %s will refer to %s, not to %s", tie->name, tie->table, name,
+				  entry->old_name);
+}
+
 /* Starts afresh from the chosen entries that can come back. */
 static void
 gather(const Restore *restore)
@@ -359,7 +377,8 @@ restore_plan(Restore *restore, PGconn *conn)
 
 	trash_read(trash, conn);
 	trash_read_needs(trash, conn);
-	restore->flawed = !trash_select(trash, conn, &restore->settings->selection);
+	restore->flawed =
+		!trash_select(trash, conn, &restore->settings->selection) || trash->passed_over > 0;
 	restore->fates = pg_malloc0(trash->entry_count * sizeof(Fate));
 	restore->mends = pg_malloc0(trash->tie_count * sizeof(Mend));
 	name_destinations(restore, conn);
@@ -386,6 +405,7 @@ restore_plan(Restore *restore, PGconn *conn)
 			mend->table = name_of_end(restore, entry, trash->ties[i].table, mend->ends[0]);
 			if (trash->ties[i].other != NULL)
 				mend->other = name_of_end(restore, entry, trash->ties[i].other, mend->ends[1]);
+			warn_of_new_name(restore, entry, &trash->ties[i], mend);
 		}
 	}
 }

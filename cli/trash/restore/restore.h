@@ -11,6 +11,8 @@
 /* A CHECK constraint that spares an attach from reading a table, and goes with the attach. */
 #define PROOF "fastdrop_restoring"
 
+#define SQLSTATE_CHECK_VIOLATION "23514"
+
 typedef struct RestoreSettings
 {
 	Settings common;
@@ -72,7 +74,7 @@ typedef struct Restore
 	Fate *fates;		 /* for each entry */
 	Mend *mends;		 /* for each tie */
 	uint32 older_copies; /* that the patterns match, and that stay */
-	bool flawed;		 /* a record was damaged, or could not be updated */
+	bool flawed;		 /* a record was damaged, another role's, or could not be updated */
 
 	uint32 settled; /* entries and ties; guarded by the jobs' mutex */
 	uint32 attaches;

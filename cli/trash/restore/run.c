@@ -9,6 +9,8 @@
  */
 #include "postgres_fe.h"
 
+#include "catalog/pg_class_d.h"
+
 #include "report/log.h"
 #include "run/run.h"
 #include "trash/restore/restore.h"
@@ -17,7 +19,6 @@
 #include "util/progress.h"
 #include "util/text.h"
 
-#define SQLSTATE_CHECK_VIOLATION "23514"
 #define SQLSTATE_DUPLICATE_OBJECT "42710"
 #define SQLSTATE_DUPLICATE_TABLE "42P07"
 #define SQLSTATE_OVERLAP "42P17"
@@ -47,6 +48,20 @@ static bool
 must_stop(const Round *round, const char *message)
 {
 	return !jobs_check_connection(round->conn, message) || jobs_stopping();
+}
+
+/* The server's message.  A superuser would be puzzled to be denied a right, so say who was. */
+static char *
+describe_error(const Round *round, const Bin *bin, const PGresult *error)
+{
+	char *message = result_message(round->conn, error);
+	char *longer;
+
+	if (!bin->confined || !result_has_state(error, SQLSTATE_NO_PRIVILEGE))
+		return message;
+	longer = psprintf("%s (as role %s, which put it in the trash)", message, bin->author);
+	pg_free(message);
+	return longer;
 }
 
 static void
@@ -112,7 +127,7 @@ move_batch(Round *round, const uint32 *positions, uint32 count)
 	if (error == NULL)
 		return;
 
-	message = result_message(round->conn, error);
+	message = describe_error(round, round->restore->trash.entries[positions[0]].bin, error);
 	if (!must_stop(round, message) && count == 1)
 		note_unmoved(round, &round->restore->fates[positions[0]], error, message);
 	else if (count > 1)
@@ -124,6 +139,7 @@ move_batch(Round *round, const uint32 *positions, uint32 count)
 	PQclear(error);
 }
 
+/* Partitioned tables come last: a row written to one would be published under a name in the trash. */
 static void
 move_all(Round *round)
 {
@@ -131,17 +147,21 @@ move_all(Round *round)
 	const Bin *bin = NULL;
 	Vector batch = {0};
 
-	foreach_entry(entry, &restore->trash)
+	for (int pass = 0; pass < 2; pass++)
 	{
-		if (!is_coming(fate_of(restore, entry)))
-			continue;
-		if (entry->bin != bin || batch.count == (uint32) restore->settings->batch_size)
+		foreach_entry(entry, &restore->trash)
 		{
-			move_batch(round, batch.values, batch.count);
-			batch.count = 0;
+			if (!is_coming(fate_of(restore, entry)) ||
+				(entry->relkind == RELKIND_PARTITIONED_TABLE) != (pass == 1))
+				continue;
+			if (entry->bin != bin || batch.count == (uint32) restore->settings->batch_size)
+			{
+				move_batch(round, batch.values, batch.count);
+				batch.count = 0;
+			}
+			bin = entry->bin;
+			vector_push(&batch, entry - restore->trash.entries);
 		}
-		bin = entry->bin;
-		vector_push(&batch, entry - restore->trash.entries);
 	}
 	move_batch(round, batch.values, batch.count);
 	vector_free(&batch);
@@ -149,9 +169,9 @@ move_all(Round *round)
 
 /* Decides what an error means for a tie. */
 static void
-note_failure(Round *round, const Tie *tie, Mend *mend, const PGresult *error)
+note_failure(Round *round, const Bin *bin, const Tie *tie, Mend *mend, const PGresult *error)
 {
-	char *message = result_message(round->conn, error);
+	char *message = describe_error(round, bin, error);
 
 	mend->problem = message;
 	mend->state = MEND_WAITING;
@@ -211,7 +231,7 @@ try_mend(Round *round, const Entry *entry, const Tie *tie, Mend *mend)
 		mend->attempts++;
 	}
 	if (error != NULL)
-		note_failure(round, tie, mend, error);
+		note_failure(round, entry->bin, tie, mend, error);
 	PQclear(error);
 
 	/* The other end may be in a bin that was not ours to draw from. */
@@ -364,7 +384,12 @@ explain_tie(Fate *fate, const Tie *tie, const Mend *mend)
 	initPQExpBuffer(&text);
 	if (fate->detail != NULL)
 		appendPQExpBuffer(&text, "%s; ", fate->detail);
-	if (tie->kind == TIE_KEY)
+
+	/* What is struck out of the record is told in full, so that the user can make it by hand. */
+	if (tie->kind == TIE_KEY && mend->state == MEND_HOPELESS)
+		appendPQExpBuffer(&text, "foreign key %s from %s %s to %s %s is lost", tie->name,
+						  mend->table, tie->columns, mend->other, tie->clauses);
+	else if (tie->kind == TIE_KEY)
 		appendPQExpBuffer(&text, "foreign key %s from %s to %s %s", tie->name, mend->table,
 						  mend->other,
 						  !not_valid		? "is not finished"
@@ -373,7 +398,8 @@ explain_tie(Fate *fate, const Tie *tie, const Mend *mend)
 	else if (tie->kind == TIE_PARTITION)
 		appendPQExpBuffer(&text, "it is not attached to %s %s", mend->other, tie->clauses);
 	else
-		appendPQExpBuffer(&text, "it is not in publication %s", tie->name);
+		appendPQExpBuffer(&text, "it is not in publication %s%s%s", tie->name,
+						  tie->clauses[0] == '(' ? " " : "", tie->clauses);
 	appendPQExpBuffer(&text, ": %s",
 					  mend->problem != NULL ? mend->problem : "that was not reached");
 	if (mend->litter != NULL)

@@ -109,13 +109,26 @@ subtest 'foreign keys' => sub {
 	is(bins(), 0, 'nothing is left to do');
 };
 
+subtest 'a tie that is lost, or that follows --into, is told' => sub {
+	start_over(q{
+		CREATE SCHEMA o; CREATE TABLE r (id int PRIMARY KEY); CREATE TABLE t (id int PRIMARY KEY REFERENCES r ON DELETE CASCADE);
+		CREATE TABLE k (id int REFERENCES t); CREATE PUBLICATION gone FOR TABLE t WHERE (id > 1)});
+	trash(qw(-t s.t --cascade));
+	like(program(qw(restore --dry-run --last --into o))->{err},
+		qr/k_id_fkey of s[.]k will refer to o[.]t, not to s[.]t.*publication gone will have o[.]t/s, 'a new name');
+	sql($node, 'DROP TABLE s.r; DROP PUBLICATION gone');
+	my $object = restore('--last')->{json}{objects}[0];
+	like("$object->{status} $object->{reason} $object->{detail}",
+		qr/^restored tie_lost .* s[.]t [(]id[)] to s[.]r [(]id[)] ON DELETE CASCADE.* gone WHERE [(]+id > 1/, 'the definitions');
+};
+
 subtest 'partitions' => sub {
 	start_over(q{
 		CREATE TABLE r (id int PRIMARY KEY); INSERT INTO r VALUES (1);
 		CREATE TABLE p (k int, r int REFERENCES r) PARTITION BY RANGE (k);
 		CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (0) TO (10); COMMENT ON TABLE p1 IS 'old';
 		CREATE TABLE p2 PARTITION OF p FOR VALUES FROM (10) TO (20);
-		INSERT INTO p SELECT i % 20, 1 FROM generate_series(1, 40) i});
+		INSERT INTO p SELECT i, 1 FROM generate_series(0, 19) i});
 	my $state = q{SELECT relispartition, obj_description(oid), (SELECT string_agg(conname, ' ') FROM pg_constraint
 		WHERE conrelid = c.oid) FROM pg_class c WHERE oid = 's.p1'::regclass};
 	my @old = qw(--partitions-of s.p --before 10);
@@ -144,9 +157,39 @@ subtest 'partitions' => sub {
 	is(sql($node, q{ALTER DATABASE postgres RESET ALL; SELECT count(*) FROM pg_constraint WHERE conname ~ 'fastdrop'}), 0,
 		'and no constraint of ours is left');
 
+	# The attach queues for the default partition first, and needs s.r too.
+	trash(@old);
+	$offset = log_size($node);
+	$reader = hold('TABLE s.r');
+	{
+		local $ENV{PGOPTIONS} = '-c log_min_messages=debug1';
+		my $run = start_program(qw(restore --last --yes --lock-timeout 3min));
+		wait_for_lock();
+		release($reader);
+		is(finish_program($run)->{exit}, 0, 'a busy table is awaited');
+	}
+	is(scalar(() = slurp_file($node->logfile, $offset) =~ /verifying table "p1"/g), 1, 'without a second scan');
+
+	# An event trigger sees the table as it is when the attach begins.
+	trash(@old);
+	sql($node, q{
+		CREATE TABLE s.n (id int PRIMARY KEY); INSERT INTO s.n SELECT generate_series(0, 100);
+		ALTER TABLE s.p ADD CONSTRAINT gained FOREIGN KEY (k) REFERENCES s.n, ADD CONSTRAINT once UNIQUE (k, r) DEFERRABLE;
+		CREATE INDEX " ON ONLY " ON s.p (abs(k) DESC) WHERE r > 0;
+		CREATE TABLE s.seen (indexes int, keys int);
+		CREATE FUNCTION s.look() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+			INSERT INTO s.seen SELECT (SELECT count(*) FROM pg_index WHERE indrelid = to_regclass('s.p1')), count(*) FROM pg_constraint
+			WHERE conrelid = to_regclass('s.p1') AND contype = 'f' AND convalidated HAVING current_query() ~ 'ATTACH'; END $$;
+		CREATE EVENT TRIGGER look ON ddl_command_start EXECUTE FUNCTION s.look()});
+	is(restore('--last')->{exit} . sql($node, 'DROP EVENT TRIGGER look; SELECT DISTINCT * FROM s.seen'), '02|2',
+		'indexes and keys that the parent has gained are made before the attach, which adopts them');
+	sql($node, 'ALTER TABLE s.p DROP CONSTRAINT gained, DROP CONSTRAINT once');
+
 	trash(@old);
 	sql($node, 'INSERT INTO s.p VALUES (5, 1)');
-	is_deeply(outcomes(restore('--last')), { 's.p1' => 'unfinished' }, 'a row in the default partition is in the way');
+	$offset = log_size($node);
+	like(restore('--last')->{out}, qr/"unfinished".*default partition s[.]rest has rows/s, 'a row in the default partition is in the way');
+	unlike(slurp_file($node->logfile, $offset), qr/ATTACH PARTITION/, 'and is not looked for under the locks of an attach');
 	sql($node, 'INSERT INTO s.p VALUES (6, 1); DELETE FROM s.rest WHERE k < 10');
 	is(restore('--last')->{exit} . sql($node, $state), '0t|old|p_r_fkey', 'until it is gone');
 

@@ -136,7 +136,9 @@ subtest 'an edited record' => sub {
 	is_deeply(outcomes(purge('--older-than', '1 day', '-T', 'intruder')), {}, 'and purge drops nothing outside a bin');
 	is(sql($node, q{SELECT (SELECT count(*) FROM pg_publication_rel), count(*) FROM pg_constraint WHERE conname = 'k'})
 		  . ' ' . relations('other'), '1|1 p t', 'all is as it was');
-	like(restore(qw(-t other.hidden -U app))->{err}, qr/passing over 1 object that other roles/, 'nor can the role restore it');
+	my $denied = restore(qw(-t other.hidden -U app));
+	like("$denied->{exit} $denied->{err}", qr/^2 .*passing over 1 object that other roles/, 'nor can the role restore it');
+	like(restore('--run', $claim)->{out}, qr/permission denied for schema other [(]as role app/, 'a superuser is told who was denied');
 };
 
 subtest 'a mark lends its table no rights' => sub {
@@ -151,6 +153,35 @@ subtest 'a mark lends its table no rights' => sub {
 	is(sql($node, q{SELECT relname FROM pg_class WHERE relname ~ '^m.$' AND relispartition}), 'm3', 'only an honest mark counts');
 };
 
+subtest 'forced row security cannot pass a broken key as valid' => sub {
+	sql($node, q{
+		SET ROLE app; CREATE TABLE s.clients (id int PRIMARY KEY); CREATE TABLE s.orders (id int REFERENCES s.clients);
+		INSERT INTO s.clients VALUES (1), (2); INSERT INTO s.orders VALUES (1), (2);
+		ALTER TABLE s.orders ENABLE ROW LEVEL SECURITY; CREATE POLICY one ON s.orders USING (id = 1)});
+	my $bin = drop_tables(qw(--trash -U app -t s.orders))->{json}{run};
+	my $location = program(qw(trash --json --run), $bin)->{json}{objects}[0]{location};
+	sql($node, "DELETE FROM s.clients WHERE id = 2; ALTER TABLE $location FORCE ROW LEVEL SECURITY");
+
+	is_deeply(outcomes(restore(qw(-U app -t s.orders))), { 's.orders' => 'unfinished' }, 'the table comes back');
+	is(sql($node, q{SELECT convalidated FROM pg_constraint WHERE conname = 'orders_id_fkey'}), 'f', 'and its key is NOT VALID');
+	sql($node, 'INSERT INTO s.clients VALUES (2); ALTER TABLE s.orders VALIDATE CONSTRAINT orders_id_fkey');
+	is(restore(qw(-U app -t s.orders))->{exit}, 0, 'until another role has validated it');
+	like(drop_tables(qw(--trash --cascade -U app -t), $_)->{json}{objects}[0]{detail}, qr/BYPASSRLS/, "$_ is not trashed now")
+	  for qw(s.orders s.clients);
+};
+
+subtest 'a table that the author cannot lock is not awaited for long' => sub {
+	sql($node, q{
+		CREATE TABLE other.busy (id int PRIMARY KEY); GRANT REFERENCES ON other.busy TO app;
+		SET ROLE app; CREATE TABLE s.waiting (id int REFERENCES other.busy)});
+	drop_tables(qw(--trash -U app -t s.waiting));
+	my $writer = hold('INSERT INTO other.busy VALUES (1)');
+	is_deeply(outcomes(restore(qw(-t s.waiting --lock-timeout 10min --retry-time 0))), { 's.waiting' => 'unfinished' },
+		'or its writers could deadlock with us');
+	release($writer);
+	is(restore(qw(-t s.waiting))->{exit}, 0, 'the next run finishes');
+};
+
 subtest 'what a role could not bring back' => sub {
 	sql($node, q{
 		SET ROLE app; CREATE TABLE s.published (id int); CREATE TABLE s.referring (id int);
@@ -158,8 +189,10 @@ subtest 'what a role could not bring back' => sub {
 		RESET ROLE; ALTER PUBLICATION others ADD TABLE s.published; CREATE TABLE s.foreign_owned ();
 		ALTER TABLE s.referring ADD FOREIGN KEY (id) REFERENCES other.t;
 		ALTER TABLE other.t ADD FOREIGN KEY (id) REFERENCES s.referred;
+		SET ROLE app; CREATE TABLE s.whole (id int) PARTITION BY LIST (id); CREATE TABLE s.part PARTITION OF s.whole DEFAULT;
+		RESET ROLE; ALTER TABLE s.whole ADD FOREIGN KEY (id) REFERENCES other.t;
 		CREATE TABLE other.homeless (); ALTER TABLE other.homeless OWNER TO app});
-	my @names = qw(s.published s.referring s.referred s.foreign_owned other.homeless);
+	my @names = qw(s.published s.referring s.referred s.foreign_owned s.part other.homeless);
 	is_deeply(outcomes(drop_tables(qw(--trash --cascade -U app), map { ('-t', $_) } @names)),
 		{ map { $_ => 'permission' } @names }, 'is not trashed');
 	sql($node, 'REVOKE CREATE ON DATABASE postgres FROM app');
