@@ -10,6 +10,7 @@ use strict;
 use warnings;
 
 use Carp qw(croak);
+use FastDrop::Torture::Run qw(stock);
 use FastDrop::Torture::Session;
 use FastDrop::Torture::Workload qw(after_crash describe_model);
 
@@ -29,11 +30,22 @@ sub new
 		CREATE ROLE $name SUPERUSER LOGIN;
 		CREATE SCHEMA $name;
 		INSERT INTO ledger VALUES ('$name', 0)});
-	return bless { node => $node, name => $name, model => {}, committed => 0 }, $class;
+	return bless { name => $name, model => {}, committed => 0 }, $class;
 }
 
 sub name  { my ($self) = @_; return $self->{name} }
 sub model { my ($self) = @_; return $self->{model} }
+
+# A prepared transaction's name says how it is to end, should a crash leave it.
+sub _ending
+{
+	my ($self, $operation) = @_;
+	my $verb = $operation->{commits} ? 'COMMIT' : 'ROLLBACK';
+	my $name = "'$verb $self->{name}'";
+
+	return "$verb;" if !$operation->{prepared};
+	return "PREPARE TRANSACTION $name;", 'SELECT FROM pg_sleep(0.03);', "$verb PREPARED $name;";
+}
 
 sub _script
 {
@@ -42,21 +54,56 @@ sub _script
 	return map { "$_\n" } 'BEGIN;',
 	  "UPDATE ledger SET operation = $number WHERE client = current_user;",
 	  (map { /^(?:CREATE|TRUNCATE)/ ? "$_;\n$REPORT_FILES;" : "$_;" } @{ $operation->{statements} }),
-	  "$REPORT_FILES;", "$REPORT_LSN;", $operation->{commits} ? 'COMMIT;' : 'ROLLBACK;',
+	  "$REPORT_FILES;", "$REPORT_LSN;", $self->_ending($operation),
 	  "\\echo done|$number", "$REPORT_LSN;", map { "$_;" } @{ $operation->{afterwards} };
 }
 
+# start(NODE, COUNT, MAKER, ARGUMENT...) starts a session on so many operations from MAKER.
 sub start
 {
-	my ($self, @operations) = @_;
+	my ($self, $node, $count, $maker, @arguments) = @_;
+	my $model = $self->{model};
+	my @operations;
+
+	for (1 .. $count)
+	{
+		push @operations, $maker->($model, stock(), @arguments);
+		$model = $operations[-1]{model};
+	}
+	return $self->play($node, @operations);
+}
+
+# play(NODE, OPERATION...) starts a session on those.
+sub play
+{
+	my ($self, $node, @operations) = @_;
 	my $number = $self->{committed};
 
 	$self->{plan} = { map { ++$number => $_ } @operations };
 	$self->{session} = FastDrop::Torture::Session->new(
-		$self->{node}, $self->{name}, "dbname=postgres user=$self->{name}",
+		$node, $self->{name}, "dbname=postgres user=$self->{name}",
 		join '', "\\set ON_ERROR_STOP on\n$REPORT_FILES;\n",
 		map { $self->_script($_, $self->{plan}{$_}) } $self->{committed} + 1 .. $number);
 	return $self->{session};
+}
+
+# From now on an error that matches the pattern only ends the script.  Any other fails the run.
+sub tolerate
+{
+	my ($self, $pattern) = @_;
+
+	$self->{tolerated} = $pattern;
+	return;
+}
+
+# Has such an error ended the script?
+sub gave_up
+{
+	my ($self) = @_;
+	my ($error) = $self->{session}->errors =~ /(ERROR: .*)\n/ or return 0;
+
+	croak "$self->{name} failed: $error" if !$self->{tolerated} || $error !~ $self->{tolerated};
+	return 1;
 }
 
 # How many operations of this script have been acknowledged?
@@ -64,14 +111,26 @@ sub progress
 {
 	my ($self) = @_;
 
-	croak "$self->{name} failed: $1" if $self->{session}->errors =~ /(ERROR: .*)/;
+	$self->gave_up;
 	return scalar(() = $self->{session}->output =~ /^done/mg);
 }
 
-# After recovery, adopt the model of the last transaction that committed.
-sub recover
+# End the session, if an error has not.
+sub stop
+{
+	my ($self, $node) = @_;
+
+	$node->safe_psql('postgres', "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '$self->{name}'")
+	  if !$self->gave_up;
+	return;
+}
+
+# Once the session has ended, adopt the model of the last transaction that committed.
+sub settle
 {
 	my ($self, $in_ledger) = @_;
+
+	$self->{session}->finish;
 	my $in_flight = $self->{committed} + $self->progress + 1;
 	my ($acknowledged) = grep { $self->{plan}{$_}{commits} } reverse $self->{committed} + 1 .. $in_flight - 1;
 
@@ -82,6 +141,14 @@ sub recover
 
 	$self->{model} = $self->{plan}{$in_ledger}{model} if $in_ledger != $self->{committed};
 	$self->{committed} = $in_ledger;
+	return;
+}
+
+# A crash has emptied the unlogged tables.
+sub recover
+{
+	my ($self) = @_;
+
 	after_crash($self->{model});
 	return;
 }

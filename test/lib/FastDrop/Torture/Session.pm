@@ -1,6 +1,7 @@
 # A psql that runs a script in the background until its server crashes.
 #
-# It never ends by itself, so its backend is always there to be killed.
+# It never ends by itself, so its backend is always there to be killed.  It
+# waits between statements, where it holds up no one who waits for transactions.
 
 package FastDrop::Torture::Session;
 
@@ -21,12 +22,20 @@ sub new
 
 	unlink $in, $out, $err;
 	append_to_file($in, "\\echo connected\n$script\n"
-		  . "RESET statement_timeout;\nSELECT pg_sleep(86400);\n");
+		  . "RESET statement_timeout;\nSELECT WHERE false \\watch 0.1\n");
 	my $process = IPC::Run::start(
 		[ 'psql', '-XAtq', '-f', $in, '-d', $node->connstr . " application_name=torture $connection" ],
 		'<', '/dev/null', '>', $out, '2>', $err);
 
 	return bless { process => $process, out => $out, err => $err }, $class;
+}
+
+# repeated(NODE, NAME, DATABASE, COUNT, CODE) runs so many statements from CODE.
+sub repeated
+{
+	my ($class, $node, $name, $database, $count, $statement) = @_;
+
+	return $class->new($node, $name, "dbname=$database", join '', map { $statement->() . ";\n" } 1 .. $count);
 }
 
 sub output
@@ -45,7 +54,7 @@ sub finish
 {
 	my ($self) = @_;
 
-	$self->{process}->finish;
+	$self->{process}->finish if !$self->{finished}++;
 	return;
 }
 

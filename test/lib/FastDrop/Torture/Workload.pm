@@ -16,8 +16,8 @@ use Digest::MD5 qw(md5_hex);
 use Exporter qw(import);
 use List::Util qw(max);
 
-our @EXPORT_OK = qw(pick schema_sql contents_sql amcheck_sql describe_model table_names
-  random_operation tail_for_autovacuum every_operation after_crash);
+our @EXPORT_OK = qw(pick pause_sql schema_sql contents_sql amcheck_sql describe_model table_names
+  random_operation operation_with_new_files tail_for_autovacuum every_operation after_crash);
 
 my $LARGE_ROWS = 1100;
 my $last_batch = 0;
@@ -36,6 +36,12 @@ sub pick
 {
 	my @choices = @_;
 	return $choices[ rand @choices ];
+}
+
+sub pause_sql
+{
+	my ($longest) = @_;
+	return sprintf 'SELECT pg_sleep(%.3f)', rand $longest;
 }
 
 sub table_names
@@ -227,12 +233,19 @@ my %operations = (
 	},
 	temporary => sub { return [], [ _temporary($_[2]) ] });
 
+# These give a table that has rows new files, and are played only by name.
+my %rewrites = (
+	rewrite => sub { return [ _fill(@_), "ALTER TABLE $_[1] ALTER n TYPE int USING n + 0" ] },
+	reindex => sub { return [ _fill(@_), "REINDEX TABLE $_[1]" ] },
+	vacuum_full => sub { return [ _fill(@_) ], ["VACUUM FULL $_[1]"] },
+	move => sub { return [ _fill(@_), "ALTER TABLE $_[1] SET TABLESPACE " . pick(qw(pg_default cramped)) ] });
+
 # An operation is { statements, afterwards, commits, model }, the last as it leaves it.
 sub _operation
 {
 	my ($before, $name, $commits, @arguments) = @_;
 	my $model = { map { $_ => { %{ $before->{$_} } } } keys %$before };
-	my ($statements, $afterwards) = $operations{$name}->($model, @arguments);
+	my ($statements, $afterwards) = ($operations{$name} // $rewrites{$name})->($model, @arguments);
 
 	return {
 		statements => $statements,
@@ -256,6 +269,16 @@ sub random_operation
 
 	return _operation($model, $name, $commits, $table,
 		rand() < 0.08 ? $LARGE_ROWS : 1 + int(rand 60), $stock);
+}
+
+# One that makes files.  The given share of these is prepared before it ends.
+sub operation_with_new_files
+{
+	my ($model, $stock, $prepared_share) = @_;
+	my $operation = random_operation($model, $stock, qw(replace truncate empty savepoint drop_all), sort keys %rewrites);
+
+	$operation->{prepared} = rand() < $prepared_share;
+	return $operation;
 }
 
 # It pauses afterwards, so that a series of these always has a tail waiting.
