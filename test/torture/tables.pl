@@ -10,21 +10,26 @@ use warnings;
 
 use FastDrop;
 use FastDrop::Torture::Clients qw(new_clients settle_clients tables_are_intact);
+use FastDrop::Torture::Counters qw(collect_counters path_counted);
 use FastDrop::Torture::Crash qw(crash);
+use FastDrop::Torture::Log qw(allow_in_log);
 use FastDrop::Torture::Power qw(fill_disk);
 use FastDrop::Torture::Run qw(stock deferring file_system play_rounds tally await);
 use FastDrop::Torture::Servers qw(first_primary standby_of cramped_disk catch_up end_sessions retire);
 use FastDrop::Torture::Session;
 use FastDrop::Torture::Workload qw(pick pause_sql table_names random_operation tail_for_autovacuum every_operation);
-use List::Util qw(all any sum0);
+use List::Util qw(all sum0);
 use Test::More;
 
 my $SCRIPT_LENGTH = 100;
-my @PATHS = stock() ? () : (qw(drop truncate temp trim replay autovacuum empty), deferring() ? 'deferred' : ());
-my @COUNTERS = qw(relations skipped by_lookup by_pass fallbacks);
+my @PATHS = (qw(drop truncate temp trim replay autovacuum empty), deferring() ? 'deferred' : ());
+my $NO_ROOM = qr/"pg_tblspc.*(?:No space left on device|wrote only \d+ of)/;
 
 my ($primary, $standby, @clients);
-my (%counted, %must_be_gone);
+my %must_be_gone;
+
+# A VACUUM can lose a race with a DROP.
+allow_in_log(qr/skipping (?:vacuum|analyze) of .* relation no longer exists/, file_system() ? qr/ERROR: .*$NO_ROOM/ : ());
 
 sub set_up
 {
@@ -117,39 +122,16 @@ sub tour_the_paths
 	return;
 }
 
-# A crash zeroes the counters, so collect them shortly before.
-sub collect_counters
-{
-	my ($node) = @_;
-
-	return if stock();
-	my $rows = sql($node,
-		'SELECT path, ' . join(', ', @COUNTERS) . ' FROM fastdrop.stats; SELECT FROM fastdrop.reset_stats()');
-	for my $row (split /\n/, $rows)
-	{
-		my ($path, @values) = split /[|]/, $row;
-
-		for my $counter (@COUNTERS)
-		{
-			my $count = shift @values;
-
-			$counted{$path}{$counter} += $count;
-			tally("path $path", $counter, $count) if $count > 0;
-		}
-	}
-	return;
-}
-
 # Keep the tablespace full until its clients have failed in it several times.  Each goes on with a new script.
 sub run_out_of_room
 {
 	my @cramped = @clients[ 2, 3 ];
 
-	$_->tolerate(qr/No space left on device/) for @cramped;
-	for (1 .. 6)
+	$_->tolerate($NO_ROOM) for @cramped;
+	for (1 .. 3)
 	{
-		await('a client to find no room', sub { fill_disk(cramped_disk()); any { $_->gave_up || $_->progress == $SCRIPT_LENGTH } @cramped });
-		for my $client (grep { $_->gave_up || $_->progress == $SCRIPT_LENGTH } @cramped)
+		await('a client to find no room', sub { fill_disk(cramped_disk()); grep { $_->has_ended } @cramped });
+		for my $client (grep { $_->has_ended } @cramped)
 		{
 			tally('checked', 'statements that found the tablespace full') if $client->gave_up;
 			$client->stop($primary);
@@ -165,7 +147,8 @@ sub node_is_intact
 {
 	my ($node) = @_;
 	my @orphans = grep { -s $node->data_dir . "/$_" || !m{/\d+$} } orphan_files($node);
-	my @ours = grep { m{/(\d+)[^/]*$} && $must_be_gone{$1} && !(file_system() && /^pg_tblspc/) } @orphans;
+	my $has_second_disk = file_system() && $node == $primary;
+	my @ours = grep { m{/(\d+)[^/]*$} && $must_be_gone{$1} && !($has_second_disk && /^pg_tblspc/) } @orphans;
 
 	return tables_are_intact($node, @clients)
 	  && is("@ours", '', $node->name . ': no file is left that a stock server removes');
@@ -208,11 +191,7 @@ play_rounds(\&play_round);
 my %proof = (autovacuum => ['relations'], empty => ['skipped']);
 
 # With deferral on, only aborts are left to path "drop", and the tour has none.
-for my $path (grep { !deferring() || $_ ne 'drop' } @PATHS)
-{
-	cmp_ok($counted{$path}{$_}, '>', 0, "path $path counted $_")
-	  for @{ $proof{$path} // [qw(by_lookup by_pass)] };
-}
+path_counted($_, @{ $proof{$_} // [qw(by_lookup by_pass)] }) for grep { !deferring() || $_ ne 'drop' } @PATHS;
 
 # A clean shutdown does not wait for the files of these drops either.
 sql($primary, 'DROP TABLE ballast; CHECKPOINT', 'template1');

@@ -115,6 +115,14 @@ sub progress
 	return scalar(() = $self->{session}->output =~ /^done/mg);
 }
 
+# Has the script ended, at its end or by a tolerated error?
+sub has_ended
+{
+	my ($self) = @_;
+
+	return $self->gave_up || $self->progress == keys %{ $self->{plan} };
+}
+
 # End the session, if an error has not.
 sub stop
 {

@@ -9,8 +9,8 @@ use Exporter qw(import);
 use FastDrop;
 use FastDrop::Aside qw(aside_files);
 use FastDrop::Torture::Client;
+use FastDrop::Torture::Log qw(log_is_clean);
 use FastDrop::Torture::Run qw(deferring tally);
-use FastDrop::Torture::Servers qw(log_is_clean);
 use FastDrop::Torture::Workload qw(schema_sql contents_sql amcheck_sql);
 use Test::More;
 

@@ -12,9 +12,12 @@ use warnings;
 
 use Carp qw(croak);
 use Fcntl qw(O_RDONLY O_DIRECTORY O_NOFOLLOW O_WRONLY O_CREAT O_EXCL);
+use IPC::Run;
+use Time::HiRes qw(sleep);
 
 my $FS_IOC_SHUTDOWN = 0x8004587d;
 my $NOLOGFLUSH = 2;
+my $UNMOUNT_SECONDS = 30;
 
 my %kinds = (
 	ext4 => { make => [qw(mkfs.ext4 -q -b 4096 -m 0 -E lazy_journal_init=1)], options => 'loop,noinit_itable' },
@@ -54,10 +57,17 @@ sub mount
 	return;
 }
 
+# A server removes its PID file, and so counts as stopped, a little before it lets go of the disk.
 sub unmount
 {
 	my ($self) = @_;
+	my $deadline = time + $UNMOUNT_SECONDS;
 
+	while (time < $deadline)
+	{
+		return if IPC::Run::run([ 'umount', $self->{path} ], '2>', '/dev/null');
+		sleep 0.02;
+	}
 	_run('umount', $self->{path});
 	return;
 }

@@ -11,7 +11,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(sleep time);
 
-our @EXPORT_OK = qw(stock deferring file_system seed play_rounds tally eventually await);
+our @EXPORT_OK = qw(stock deferring file_system seed play_rounds tally tallied eventually await);
 
 my ($mode, $fault, $seed) = $0 =~ /_([a-z]+)_([a-z\d]+)_(\d+)[.]pl\z/ or die "run this through scripts/torture\n";
 my %tallies;
@@ -34,6 +34,13 @@ sub tally
 	return;
 }
 
+sub tallied
+{
+	my ($heading, $what) = @_;
+
+	return ($tallies{$heading} // {})->{$what} // 0;
+}
+
 # play_rounds(CODE) calls it with the number of each round, until it returns false.
 sub play_rounds
 {
@@ -42,7 +49,11 @@ sub play_rounds
 	for my $round (1 .. $ENV{TORTURE_CRASHES})
 	{
 		note "round $round";
-		$play->($round) or die "round $round of seed $seed did damage\n";
+		next if eval { $play->($round) };
+
+		# The server's module sends an error only to the test's log.
+		diag "round $round of seed $seed failed: " . ($@ || 'it did damage');
+		die "round $round failed\n";
 	}
 	diag "$ENV{TORTURE_CRASHES} rounds of $0";
 	for my $heading (sort keys %tallies)

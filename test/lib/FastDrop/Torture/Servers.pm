@@ -1,6 +1,6 @@
-# The servers of a torture run: making them, bringing them down and up, and
-# reading their logs.  Each has a tablespace "cramped".  In a run that cuts the
-# power a node has disks of its own, and the primary a small one for that tablespace.
+# The servers of a torture run: making them, and bringing them down and up.
+# Each has a tablespace "cramped".  In a run that cuts the power a node has disks
+# of its own, and the first primary a small one for that tablespace.
 
 package FastDrop::Torture::Servers;
 
@@ -11,6 +11,7 @@ use Carp qw(croak);
 use Exporter qw(import);
 use FastDrop;
 use FastDrop::Probe qw(arm_probe);
+use FastDrop::Torture::Log qw(allow_in_log log_is_clean);
 use FastDrop::Torture::Power qw(new_disk remove_disks sync_disks cut_power);
 use FastDrop::Torture::Run qw(stock deferring file_system tally eventually);
 use File::Basename qw(dirname);
@@ -19,12 +20,12 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 
 our @EXPORT_OK = qw(first_primary standby_of cramped_disk set_library halt boot promote retire
-  catch_up pid_at end_sessions log_is_clean);
+  catch_up pid_at end_sessions);
 
 my $DATA_MEGABYTES = 2048;
 my $CRAMPED_MEGABYTES = 512;
 
-my (%tablespace, %log_read);
+my %tablespace;
 my $standbys = 0;
 
 # With fsync off the checkpointer would never look for a file that has gone.
@@ -37,6 +38,7 @@ my $CONF = qq{
 	autovacuum_vacuum_insert_threshold = -1
 	autovacuum_vacuum_cost_delay = 0
 	deadlock_timeout = 20ms
+	log_line_prefix = '%m [%p] %b %q%a '
 	log_lock_waits = off
 	log_statement = none
 	log_checkpoints = off
@@ -132,15 +134,31 @@ sub halt
 	return;
 }
 
+# Any server fails its first recovery if the main fork of an unlogged relation is there and only
+# replay makes its init fork, as after an abort whose record was lost.  The second then works.
+sub _met_unlogged_file
+{
+	my ($node, $offset) = @_;
+	my ($line, $file) =
+	  slurp_file($node->logfile, $offset) =~ /^(.* startup FATAL:  could not create file "([^"]*)": File exists)$/m;
+
+	return 0 if !$line || !-e $node->data_dir . "/${file}_init";
+	allow_in_log(qr/\Q$line\E/);
+	tally('excused', 'recoveries that met the main fork of an unlogged relation');
+	return 1;
+}
+
 # Starts a node that is down, with no probe armed, and waits for its recovery.
 sub boot
 {
 	my ($node) = @_;
+	my $offset = log_size($node);
 
 	unlink map { glob '"' . $node->data_dir . "/$_.*\"" } qw(probe reached);
 	sync_disks($node);
-	$node->start(fail_ok => 1) or die $node->name . " did not recover\n";
-	return;
+	return if $node->start(fail_ok => 1);
+	return if _met_unlogged_file($node, $offset) && $node->start(fail_ok => 1);
+	die $node->name . " did not recover\n";
 }
 
 # Shuts a node down for good.  Returns whether its log is clean.
@@ -194,21 +212,6 @@ sub end_sessions
 
 	sql($node, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'torture'");
 	return;
-}
-
-# Tests what has been logged since the last call.
-sub log_is_clean
-{
-	my ($node) = @_;
-	my $offset = $log_read{ $node->name } // 0;
-
-	# A VACUUM can lose a race with a DROP, and a backup with a DROP DATABASE, on any server.
-	my $allowed = join '|', qr/terminated by signal 9:|terminating connection because of crash/,
-	  qr/relation no longer exists|pg_basebackup ERROR:  could not open directory/,
-	  qr/ERROR: .*"pg_tblspc.*No space left on device/;
-
-	$log_read{ $node->name } = log_size($node);
-	return check_log($node, qr/$allowed/, $offset);
 }
 
 1;
