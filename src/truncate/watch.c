@@ -74,10 +74,11 @@ before_copy_from(UtilityCall *call)
 /*
  * SET TABLESPACE gives a heap a new file and leaves its indexes theirs, so a rollback
  * would leave them entries for rows that are gone.  A table that can no longer be
- * truncated therefore has its indexes rebuilt.  One that is open cannot be moved.
+ * truncated therefore has its indexes rebuilt, which fails if one is in use.  The server
+ * refuses to move an open table by name, but not with ALL IN TABLESPACE.
  */
 static void
-before_move(Oid relid)
+before_move(Oid relid, const Node *stmt)
 {
 	ReindexParams defaults = {0};
 	Relation table;
@@ -88,13 +89,13 @@ before_move(Oid relid)
 	table = relation_open(relid, NoLock);
 	is_open = table->rd_refcnt > 1;
 	relation_close(table, NoLock);
-	if (!is_open)
+	if (!is_open || IsA(stmt, AlterTableMoveAllStmt))
 		(void) reindex_relation(NULL, relid, 0, &defaults);
 }
 
-/* Before a statement that may write to any table, and perhaps moves some. */
+/* Before ANALYZE or a move, which may write to any table. */
 static void
-before_write_to_all(bool moves)
+before_write_to_all(const Node *stmt)
 {
 	List *relids = kept_tables();
 	ListCell *cell;
@@ -102,8 +103,8 @@ before_write_to_all(bool moves)
 	foreach(cell, relids)
 	{
 		kept_before_write(lfirst_oid(cell), RELKIND_RELATION, true);
-		if (moves)
-			before_move(lfirst_oid(cell));
+		if (!IsA(stmt, VacuumStmt))
+			before_move(lfirst_oid(cell), stmt);
 	}
 	list_free(relids);
 }
@@ -126,7 +127,7 @@ before_alter_table(const AlterTableStmt *stmt)
 			case AT_DisableTrigUser:
 				break;
 			case AT_SetTableSpace:
-				before_write_to_all(true);
+				before_write_to_all((const Node *) stmt);
 				break;
 			default:
 				(void) before_write_to(stmt->relation);
@@ -153,5 +154,5 @@ truncate_before_utility(UtilityCall *call)
 	else if (IsA(node, AlterTableStmt))
 		before_alter_table((const AlterTableStmt *) node);
 	else if (IsA(node, AlterTableMoveAllStmt) || IsA(node, VacuumStmt))
-		before_write_to_all(IsA(node, AlterTableMoveAllStmt));
+		before_write_to_all(node);
 }

@@ -427,6 +427,18 @@ for my $what ('t', 'ALL IN TABLESPACE pg_default OWNED BY stranger')
 		BEGIN; $move; INSERT INTO t VALUES (2); ROLLBACK; DROP EVENT TRIGGER clear; $refill});
 }
 
+# Unlike a move of one table, this one does not refuse a table that is open.
+check('a move of all tables under a cursor', { skipped => 1 }, q{
+	ALTER TABLE t OWNER TO stranger;
+	BEGIN; TRUNCATE t; DECLARE reader CURSOR FOR TABLE t;
+	ALTER TABLE ALL IN TABLESPACE pg_default OWNED BY stranger SET TABLESPACE elsewhere;
+	INSERT INTO t VALUES (2); ROLLBACK;
+	INSERT INTO t VALUES (7), (2); :rows});
+
+check('a move of one table under a cursor', { skipped => 1, errors => 1 }, q{
+	BEGIN; TRUNCATE t; SET LOCAL enable_seqscan = off; DECLARE reader CURSOR FOR SELECT FROM t WHERE id = 1;
+	ALTER TABLE t SET TABLESPACE elsewhere; ROLLBACK});
+
 check('a move before a TRUNCATE in a savepoint', { skipped => 0, fallbacks => 1, reason => qr/outer/ }, q{
 	BEGIN; ALTER TABLE t SET TABLESPACE elsewhere; SAVEPOINT a; TRUNCATE t; INSERT INTO t VALUES (2); ROLLBACK;
 	INSERT INTO t VALUES (7), (2); :rows});
@@ -536,6 +548,14 @@ sql($ours, 'CREATE SCHEMA s; CREATE TABLE s.t (id serial PRIMARY KEY, a int UNIQ
 my $before = sql($ours, $files);
 sql($ours, q{BEGIN; TRUNCATE s.t RESTART IDENTITY; SAVEPOINT a; TABLE s.t; TABLE s.t_id_seq; COMMIT});
 is(sql($ours, $files), $before, 'an empty table and its sequence keep their files and their rows in pg_class');
+
+like(
+	run_sql(
+		$ours, 'ALTER TABLE s.t OWNER TO stranger', 'BEGIN', 'TRUNCATE s.t', 'SET enable_seqscan = off',
+		'DECLARE reader CURSOR FOR SELECT FROM s.t WHERE id = 1',
+		'ALTER TABLE ALL IN TABLESPACE pg_default OWNED BY stranger SET TABLESPACE elsewhere'),
+	qr/being used by active queries/,
+	'it is not moved away from an old index that is in use');
 
 is( sql(
 		$ours, q{
