@@ -47,6 +47,15 @@ is(sql($standby, q{SELECT mode FROM pg_locks WHERE relation = 'parent'::regclass
 $session->query_safe('ROLLBACK');
 $session->quit;
 
+# A plan holds the date as it was read when the statement was last analyzed.
+my $reader = $standby->background_psql('postgres');
+$reader->query_safe(q{SET datestyle = 'ISO, MDY'; PREPARE day AS SELECT date '01/02/2000', count(*) FROM parent;
+	EXECUTE day; SET datestyle = 'ISO, DMY'});
+sql($primary, 'TRUNCATE parent, child');
+$primary->wait_for_catchup($standby);
+is($reader->query_safe('EXECUTE day'), '2000-02-01|0', "the standby discards a kept table's plans");
+$reader->quit;
+
 # One table's rows go to its kept files, and the other's to new ones.
 sql($primary, q{CREATE FUNCTION write_unseen(text) RETURNS void LANGUAGE C AS 'fastdrop_test'});
 my $wide = q{(SELECT string_agg(md5(i::text), '') FROM generate_series(1, 300) i)};
