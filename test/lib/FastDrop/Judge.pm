@@ -13,7 +13,7 @@ package FastDrop::Judge;
 use strict;
 use warnings;
 
-use FastDrop::Judge::Allowed qw(first_gap may_part without_numbers without_sizes);
+use FastDrop::Judge::Allowed qw(first_gap first_trace may_part without_numbers without_sizes);
 use FastDrop::Judge::Author;
 use FastDrop::Judge::Player;
 use FastDrop::Judge::Server;
@@ -76,11 +76,14 @@ sub _forbidden_difference
 {
 	my ($stock, $ours) = @_;
 	my $gap = first_gap($stock);
+	my $trace = first_trace($stock);
 	my $difference = _compare(
 		$stock, $ours,
 		sub {
 			my ($step, $output) = @_;
-			return without_sizes($step < $gap ? $output : without_numbers($stock->[$step]{sql}, $output));
+
+			$output = without_numbers($stock->[$step]{sql}, $output) if $step >= $gap;
+			return $step >= $trace ? without_sizes($output) : $output;
 		}) or return;
 	my $step = $difference->{step};
 

@@ -69,6 +69,12 @@ ok( $judge->replay(
 		q{1: SELECT contents('a')}),
 	'a number may not differ if nothing was rolled back');
 
+ok( $judge->replay(
+		$start[0], '1: TRUNCATE a',
+		q{1: UPDATE pg_class SET relpages = (relfilenode = oid)::int WHERE oid = 'a'::regclass},
+		q{1: SELECT sizes('a')}),
+	'nor may a size after a TRUNCATE that was a transaction of its own');
+
 # A file of no relation, in the database's folder.
 like(
 	play(

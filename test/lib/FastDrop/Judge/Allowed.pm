@@ -11,7 +11,7 @@ use warnings;
 use Exporter qw(import);
 use List::Util qw(any first);
 
-our @EXPORT_OK = qw(first_gap may_part without_numbers without_sizes);
+our @EXPORT_OK = qw(first_gap first_trace may_part without_numbers without_sizes);
 
 # Dead rows after a rollback, rows that are not frozen, and the estimates that follow from them.
 sub without_sizes
@@ -57,6 +57,23 @@ sub first_gap
 	my ($results) = @_;
 
 	return (first { _text($results->[$_]) =~ /RESTART IDENTITY/ && _may_be_undone($results, $_) } keys @$results)
+	  // scalar @$results;
+}
+
+# Is the step a TRUNCATE that is a whole transaction, in which no trigger runs anything?
+sub _is_lone_truncate
+{
+	my ($result) = @_;
+	return $result->{sql} =~ /^TRUNCATE [^;]*$/ && !$result->{level} && $result->{output} !~ /runs:/;
+}
+
+# first_trace(RESULTS) returns the step from which on sizes may differ: a write has to follow a
+# TRUNCATE in its transaction.
+sub first_trace
+{
+	my ($results) = @_;
+
+	return (first { _text($results->[$_]) =~ /TRUNCATE/ && !_is_lone_truncate($results->[$_]) } keys @$results)
 	  // scalar @$results;
 }
 
