@@ -112,6 +112,9 @@ disarm_probe($node, 'deferred-holding');
 is(finish_sql($again), '', 'CREATE DATABASE waits for the OID that it asks for');
 await_sql($node, 'NOT EXISTS (TABLE fastdrop.pending)');
 is(stray_folders($node), '', 'a drop during the checkpoint is finished unasked');
+
+my $large = 'CREATE DATABASE large OID 3000000000';
+is(run_sql($node, $large, 'DROP DATABASE large', $large), '', 'an OID beyond the integers is waited for too');
 take_database_counts($node);
 
 # Limits.  The file is sparse.
