@@ -201,6 +201,17 @@ read_point(PGconn *conn, const ChoiceSettings *settings, const char *type)
 	return point;
 }
 
+/* Has a table in our snapshot been dropped since?  This function of the server's reads past it. */
+static bool
+is_gone(PGconn *conn, const char *oid)
+{
+	PGresult *result = run_query(conn, "SELECT pg_table_is_visible($1) IS NULL", PARAMS(oid));
+	bool gone = field_bool(result, 0, 0);
+
+	PQclear(result);
+	return gone;
+}
+
 /*
  * Nothing holds a leftover to the bound in its mark: it may have been attached
  * again, or written to.  So its rows must agree.  A key that is an expression is
@@ -239,6 +250,10 @@ leftover_rows_are_old(PGconn *conn, const PGresult *levels, int key, const char 
 		else if (PQntuples(newer) > 0)
 			doubt = "it holds newer rows";
 		run_command(conn, "ROLLBACK TO rows; RELEASE rows");
+
+		/* Another run was about to drop it.  We shall report it as absent. */
+		if (!result_ok(newer) && is_gone(conn, leftover))
+			doubt = NULL;
 		PQclear(newer);
 		pg_free(sql);
 	}

@@ -118,6 +118,14 @@ is(drop_tables(@by_bound)->{json}{counts}{dropped}, 0, 'renaming it saves it');
 sql($node, 'ALTER TABLE s.saved RENAME TO old');
 is(drop_tables(@by_query)->{exit} . relations('s'), '0new p', 'the same --query finds it again');
 
+make_family();
+kill_at('ddl_command_start', 'DROP TABLE', @by_bound);
+$session = hold('DROP TABLE s.old');
+$run = start_program(qw(drop --yes -q), @by_bound);
+wait_for_lock();
+release($session);
+is(finish_program($run)->{exit} . $run->{err}, '0', 'one that another run drops meanwhile is no cause for a warning');
+
 # A leftover that is older than its parent, and has a key of its own.
 sql($node, q{
 	DROP TABLE s.p;
