@@ -120,6 +120,20 @@ like(program(qw(drop --yes --retry-time 0 -t s.kinds --cascade))->{out}, qr/a pr
 $session->query_safe(q{COMMIT PREPARED 'forgotten'});
 $session->quit;
 
+# The older of two readers leaves during our second wait.
+my $older = start_sql($node, 'BEGIN', 'LOCK s.kinds IN ACCESS SHARE MODE', q{
+	DO $$ DECLARE first timestamptz; latest timestamptz; BEGIN LOOP
+		SELECT max(waitstart) INTO latest FROM pg_locks;
+		first := coalesce(first, latest);
+		EXIT WHEN latest > first;
+		PERFORM pg_sleep(0.01); END LOOP; END $$}, 'COMMIT');
+await_sql($node, q{EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep')});
+$session = hold('TABLE s.kinds');
+like(program(qw(drop --yes --lock-timeout 1s --retry-time 500ms -t s.ev --cascade))->{out},
+	qr/in constant use, so a longer --lock-timeout/, 'another option helps where the holders change');
+release($session);
+finish_sql($older);
+
 my $log = PostgreSQL::Test::Utils::tempdir() . '/log';
 sql($node, q{
 	CREATE TABLE dropped_in (xid xid8);

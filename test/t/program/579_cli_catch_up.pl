@@ -72,6 +72,7 @@ finish_sql($detach);
 release($report);
 
 unlike(drop_tables(qw(--dry-run --partitions-of a --before 2))->{err}, qr/pending/, 'a run that takes the partition has no need to warn');
+like(program('status')->{err}, qr/warning: the detach of public.a_1 is pending/, 'status warns');
 my ($remedy) = program(qw(drop --yes --quiet -t n_1))->{err} =~ /detach of public.a_1 is pending.*"postgres": (.*)/;
 is(sql($node, "SELECT count(*) FROM a; $remedy; SELECT count(*) FROM a"),
 	"0\n1", 'any other warns, and says how to get the rows back');
