@@ -171,9 +171,13 @@ rewrite_remedy(const Survey *survey, const Rewritable *table, int64 room)
 		remedy.command = psprintf("REPACK (CONCURRENTLY) %s;", table->name);
 	else if (table->has_key && survey->has_pg_repack)
 	{
+		bool as_superuser = survey->superuser && survey->database->settings->role == NULL;
+
 		/* By default it ends the sessions that keep it waiting. */
 		remedy.command = shell_command(survey, "pg_repack",
-									   PARAMS("--no-kill-backend", "-t", table->name), NULL);
+									   PARAMS("--no-kill-backend", "-t", table->name,
+											  as_superuser ? NULL : "--no-superuser-check"),
+									   NULL);
 		remedy.for_shell = true;
 	}
 	else if (table->has_key && survey->has_pg_squeeze)

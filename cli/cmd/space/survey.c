@@ -27,6 +27,12 @@ static const char session_sql[] =
 
 #define SQL_HAS_EXTENSION(name) " EXISTS (SELECT FROM pg_extension WHERE extname = '" name "') "
 
+/* Is a tool that rewrites tables installed, and may a role use what is in its schema? */
+#define SQL_MAY_USE(extension, schema, role)                                                       \
+	SQL_HAS_EXTENSION(extension)                                                                   \
+	"AND (SELECT rolsuper OR has_schema_privilege(oid,"                                            \
+	" to_regnamespace('" schema "'), 'USAGE') FROM pg_roles WHERE rolname = " role ") "
+
 enum MeansColumn
 {
 	MEANS_BLOCK_SIZE,
@@ -55,7 +61,8 @@ static const char means_sql[] =
 	SQL_FUNCTION_OF("pg_fastdrop", "orphans", "boolean") "IS NOT NULL,"
 	SQL_FUNCTION_OF("pg_freespacemap", "pg_freespace", "regclass, bigint") ","
 	SQL_FUNCTION_OF("pgstattuple", "pgstattuple_approx", "regclass") ","
-	SQL_HAS_EXTENSION("pg_repack") "," SQL_HAS_EXTENSION("pg_squeeze") ","
+	SQL_MAY_USE("pg_repack", "repack", "session_user") ","
+	SQL_MAY_USE("pg_squeeze", "squeeze", "current_user") ","
 	" current_setting('wal_level') <> 'minimal'"
 	"  AND current_setting('max_repack_replication_slots', true) <> '0',"
 	" ARRAY(SELECT DISTINCT virtualtransaction FROM pg_locks)";

@@ -22,14 +22,14 @@ typedef struct Survey
 	int block_size;
 	bool standby;
 	bool superuser;
-	bool loaded;		/* the library is preloaded */
-	bool has_extension; /* it is loaded, and created in this database */
-	bool can_trim;		/* and its path "trim" is on */
-	bool lists_orphans; /* and it has fastdrop.orphans() */
-	char *freespace;	/* the qualified name of pg_freespace(), if we may call it */
-	char *approx;		/* the same for pgstattuple_approx() */
-	bool has_pg_repack;
-	bool has_pg_squeeze;
+	bool loaded;			 /* the library is preloaded */
+	bool has_extension;		 /* it is loaded, and created in this database */
+	bool can_trim;			 /* and its path "trim" is on */
+	bool lists_orphans;		 /* and it has fastdrop.orphans() */
+	char *freespace;		 /* the qualified name of pg_freespace(), if we may call it */
+	char *approx;			 /* the same for pgstattuple_approx() */
+	bool has_pg_repack;		 /* and the user who logged in may use it, since it has no --role */
+	bool has_pg_squeeze;	 /* and the role may use it */
 	bool repacks_online;	 /* the settings allow REPACK (CONCURRENTLY) */
 	char *open_transactions; /* those that were open when we began, as an SQL array */
 

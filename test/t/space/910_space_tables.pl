@@ -142,10 +142,10 @@ is_deeply(kinds(space()), kinds($report), 'and changes nothing for who can read'
 # Only its name in the catalog tells us of a tool that rewrites tables.  From 19 none is needed.
 sub rewrites
 {
-	my ($tool) = @_;
+	my ($tool, @arguments) = @_;
 
 	sql($node, "UPDATE pg_extension SET extname = '$tool' WHERE extname !~ 'plpgsql|drop|map'");
-	my $seen = space(qw(-t w.hollow -t w.toasty));
+	my $seen = space(qw(-t w.hollow -t w.toasty), @arguments);
 	return join ' / ', map { $_->{sql} // $_->{shell} } map { finding($seen, $_) } qw(w.hollow w.toasty);
 }
 my %online = (
@@ -153,6 +153,12 @@ my %online = (
 	pg_squeeze => q{SELECT squeeze.squeeze_table('w', 'hollow');},
 	pgstattuple => 'VACUUM FULL w.hollow;');
 my $has_repack = sql($node, q{SELECT current_setting('server_version_num')::int >= 190000}) eq 't';
+if (!$has_repack)
+{
+	like(rewrites('pg_repack', qw(-U owner)), qr/^VACUUM FULL/, 'a tool that the role may not use is not offered');
+	sql($node, 'CREATE SCHEMA repack AUTHORIZATION owner');
+	like(rewrites('pg_repack', qw(-U owner)), qr/^pg_repack .* --no-superuser-check /, 'one that it may use is');
+}
 is( rewrites($_),
 	$has_repack ? 'REPACK (CONCURRENTLY) w.hollow; / REPACK w.toasty;' : "$online{$_} / VACUUM FULL w.toasty;",
 	"beside $_, how a table with a key is rewritten, and one without")
