@@ -182,10 +182,9 @@ explain_unplanned(Batch *batch)
 static void
 explain_row_security(Batch *batch, const PGresult *error)
 {
-	const char *source = PQresultErrorField(error, PG_DIAG_SOURCE_FUNCTION);
 	char *message = batch->message;
 
-	if (source == NULL || strcmp(source, "check_enable_rls") != 0)
+	if (!result_came_from(error, "check_enable_rls"))
 		return;
 	batch->message = psprintf(
 		"row security could hide rows that refer to it, so it takes a role with BYPASSRLS: %s",

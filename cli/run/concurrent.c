@@ -91,6 +91,16 @@ read_progress(const Step *step, const PGresult *error)
 	return progress;
 }
 
+/*
+ * Did another session, such as a run that tired of waiting for its turn, finish our detach
+ * while we waited between its halves?  The server then fails in the second half's first step.
+ */
+static bool
+was_overtaken(Progress progress, const PGresult *error)
+{
+	return progress == FINISHED && result_came_from(error, "RemoveInheritance");
+}
+
 static void
 record_progress(const Step *step, Progress progress, const PGresult *error)
 {
@@ -106,8 +116,8 @@ record_progress(const Step *step, Progress progress, const PGresult *error)
 	jobs_lock();
 	if (step->is_index)
 		step->item->invalidated = progress == HALFWAY;
-	else if (progress == HALFWAY)
-		note_detach_pending(batch->plan, step->item);
+	else if (progress == HALFWAY || was_overtaken(progress, error))
+		note_detach_pending(batch->plan, step->item); /* verify_names() finds out the rest */
 	else if (progress == FINISHED && error == NULL)
 		note_detached(batch->plan, step->item);
 	else if (result_has_state(error, SQLSTATE_WRONG_STATE))

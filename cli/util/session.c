@@ -348,6 +348,15 @@ result_has_state(const PGresult *result, const char *sqlstate)
 	return actual != NULL && strcmp(actual, sqlstate) == 0;
 }
 
+/* Was an error raised in this function of the server's?  For where its SQLSTATE says too little. */
+bool
+result_came_from(const PGresult *result, const char *function)
+{
+	const char *actual = PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION);
+
+	return actual != NULL && strcmp(actual, function) == 0;
+}
+
 bool
 result_is_lock_failure(const PGresult *result)
 {

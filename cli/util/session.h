@@ -71,6 +71,7 @@ extern PGresult *try_query(PGconn *conn, const char *sql, const char *const *par
 extern PGresult *try_command(PGconn *conn, const char *sql);
 extern bool result_ok(const PGresult *result);
 extern bool result_has_state(const PGresult *result, const char *sqlstate);
+extern bool result_came_from(const PGresult *result, const char *function);
 extern bool result_is_lock_failure(const PGresult *result);
 extern char *result_message(const PGconn *conn, const PGresult *result);
 

@@ -78,6 +78,15 @@ release($session);
 is( join(' ', map { (finish_program($_)->{exit}, @{ $_->{json}{counts} }{qw(dropped absent)}) } @runs),
 	'0 2 0 0 0 2', 'two runs at once both end well');
 
+# A run that tires of waiting for its turn finishes the other's detach, like this.
+make_family();
+$session = hold('LOCK ONLY s.ev IN ACCESS SHARE MODE');
+my $first = start_program(qw(drop --yes --json --retry-time 3min --always-detach -t s.ev_1));
+wait_for_lock('virtualxid');
+sql($node, 'ALTER TABLE s.ev DETACH PARTITION s.ev_1 FINALIZE');
+release($session);
+is_deeply(outcomes(finish_program($first)), { 's.ev_1' => 'dropped' }, 'a run that is overtaken ends well too');
+
 make_family();
 is(detaches('--dry-run'), 'if_busy if_busy', 'without a standby, an idle parent needs no detach');
 is(detaches('--always-detach'), 'done done', '--always-detach asks for one');
