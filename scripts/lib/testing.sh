@@ -7,7 +7,7 @@
 #
 #   fd_run_driver OUT COUNT PROGRAM ARGS...   pg_regress or its twin, on COUNT tests
 #   fd_run_tap PG_REGRESS MODULES TEST...     prove, in the current directory
-#   fd_enter_tests                            install test/module, and enter a copy of test/
+#   fd_enter_tests                            install test/module, and enter a copy of test/ with docs/ in it
 #   fd_run_own_tap TEST...                    prove, on files of that copy
 #   fd_finish_cluster NAME LOG                stop a cluster and save its log
 #   fd_conclude NAME DIR                      keep DIR's logs if need be; print the totals
@@ -55,6 +55,7 @@ fd_drivers_dir() {
 fd_enter_tests() {
 	fd_install test/module
 	cp -R "$FD_ROOT/test" "$FD_WORK/test"
+	cp -R "$FD_ROOT/docs" "$FD_WORK/test/docs"
 	fd_user_dir "$FD_WORK/test"
 	cd "$FD_WORK/test" || exit
 }
