@@ -3,6 +3,7 @@
 #   docker build --build-arg POSTGRES_TAG=18 --tag postgres-fastdrop:18 .
 #
 # POSTGRES_TAG is any of that image's Debian-based tags, such as 17 or 16-bookworm.
+# docs/test-suites.md shows how to run it for a test suite.
 
 ARG POSTGRES_TAG=18
 
