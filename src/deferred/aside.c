@@ -15,6 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "access/xlog_internal.h"
 #include "access/xlogrecovery.h"
 #include "access/xlogutils.h"
 #include "storage/fd.h"
@@ -116,10 +117,12 @@ check_reclaimer(void)
 	LaunchResult reclaimer = launch_if_needed(WORKER_RECLAIMER);
 
 	/*
-	 * Until then replay may make dropped files anew, each at full size from one
-	 * record, on a disk that already holds what came after them.
+	 * Until it is consistent, replay may make dropped files anew, each at full size
+	 * from one record, on a disk that already holds what came after them.  Crash
+	 * recovery never is, but some releases from 18 on let it inherit the flag from
+	 * a postmaster that was once a standby's.
 	 */
-	if (InRecovery && !reachedConsistency)
+	if (InRecovery && !(InArchiveRecovery && reachedConsistency))
 		return REASON_INCONSISTENT;
 
 	if (reclaimer == LAUNCH_NO_SLOT)
