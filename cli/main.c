@@ -7,14 +7,8 @@
 #include "cmd/commands.h"
 
 static const Command *const commands[] = {
-	&drop_command,
-	&trash_command,
-	&restore_command,
-	&purge_command,
-	&trim_command,
-	&space_command,
-	&status_command,
-	NULL,
+	&drop_command, &trash_command, &restore_command, &purge_command,
+	&trim_command, &space_command, &status_command,	 NULL,
 };
 
 int
