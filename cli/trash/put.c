@@ -41,7 +41,7 @@ static const char detach_sql[] =
 	"  WHERE objoid = ANY (moved) AND classoid = 'pg_class'::regclass AND objsubid = 0"
 	"  AND mark[1] =" SQL_IDENTITY_DIGEST "),"
 	" parted AS (SELECT c.oid, inhparent AS parent, pg_get_expr(relpartbound, 0) AS bound,"
-	"  pg_get_partition_constraintdef(c.oid) AS condition,"
+	"  CASE WHEN pg_get_expr(relpartbound, 0) = 'DEFAULT' THEN pg_get_partition_constraintdef(c.oid) END AS condition,"
 	"  format('SET LOCAL row_security = off; ALTER TABLE %s DETACH PARTITION %s %s;"
 	" SET LOCAL row_security TO DEFAULT;', inhparent::regclass, c.oid::regclass,"
 	"   CASE WHEN inhdetachpending THEN 'FINALIZE' END) AS statement"
@@ -53,7 +53,7 @@ static const char detach_sql[] =
 	"  'of', (SELECT jsonb_build_array(nspname, relname)" SQL_CANDIDATES_FROM
 	"WHERE c.oid = t.parent),"
 	"  'bound', t.bound,"
-	/* the condition of a hash partition holds an OID */
+	/* below a hash partition, a condition holds an OID */
 	"  'condition', CASE WHEN strpos(condition, 'satisfies_hash_partition(') = 0 THEN condition END,"
 	"  'check', (SELECT conname FROM pg_constraint k WHERE conrelid = t.oid AND contype = 'c'"
 	"   AND age(k.xmin) < age(marked_at) AND conname ~ '_check[0-9]*$' AND NOT EXISTS"

@@ -50,7 +50,7 @@ typedef struct Tie
 	const char *columns;   /* of a key */
 	const char *clauses;   /* the rest of a key, a bound, or the columns and rows to publish */
 	const char *comment;   /* of a key, as a literal */
-	const char *condition; /* that the rows of a partition met */
+	const char *condition; /* that the rows of a default partition met */
 	const char *triggers;  /* of a partition, as JSON */
 	bool valid;			   /* the key was */
 } Tie;

@@ -260,18 +260,15 @@ drop_proof(const Step *step, const char *table)
 }
 
 /*
- * Shows that the rows of a table meet the partition's condition, or with "NOT" that they do
- * not.  If the first is untrue, the attach is left to judge: the condition may be out of date.
- * If the second is, the attach would only find the same row, under its lock.
+ * Shows that the rows of the partition are within its bound, or that those of the default
+ * partition "rest" are outside it.  If the first is untrue, the attach is left to judge: a recorded
+ * condition may be out of date.  If the second is, it would only find the same row, under its lock.
  */
 static PGresult *
-add_proof(const Step *step, const char *table, const char *negation, bool *added)
+add_proof(const Step *step, const char *rest, bool *added)
 {
-	PGresult *error = run_step(step,
-							   "LOCK TABLE ONLY %s; SET LOCAL lock_timeout = 1; ALTER TABLE %s"
-							   " DROP CONSTRAINT IF EXISTS " PROOF ", ADD CONSTRAINT " PROOF
-							   " CHECK (%s (%s)) NOT VALID;",
-							   table, table, negation, step->tie->condition);
+	const char *table = rest != NULL ? rest : step->mend->table;
+	PGresult *error = propose_proof(step->conn, step->bin, step->tie, step->mend, rest);
 
 	*added |= error == NULL;
 	if (error == NULL)
@@ -280,7 +277,7 @@ add_proof(const Step *step, const char *table, const char *negation, bool *added
 	if (error == NULL || result_is_lock_failure(error) ||
 		result_has_state(error, SQLSTATE_QUERY_CANCELED))
 		return error;
-	if (negation[0] != '\0' && result_has_state(error, SQLSTATE_CHECK_VIOLATION))
+	if (rest != NULL && result_has_state(error, SQLSTATE_CHECK_VIOLATION))
 		give_up(step, MEND_VIOLATED,
 				psprintf(
 					"default partition %s has rows within that bound; move them, and restore again",
@@ -343,10 +340,11 @@ attach(const Step *step, const PGresult *state)
 	PGresult *error = NULL;
 	PQExpBufferData after;
 
-	if (tie->condition != NULL && tie->name == NULL && field_bool(state, 0, PARTITION_LARGE))
-		error = add_proof(step, table, "", &has_proof);
-	if (error == NULL && tie->condition != NULL && field_bool(state, 0, PARTITION_DEFAULT_LARGE))
-		error = add_proof(step, rest, "NOT", &rest_has_proof);
+	if (can_prove(tie) && tie->name == NULL && field_bool(state, 0, PARTITION_LARGE))
+		error = add_proof(step, NULL, &has_proof);
+	if (error == NULL && strcmp(tie->clauses, "DEFAULT") != 0 &&
+		field_bool(state, 0, PARTITION_DEFAULT_LARGE))
+		error = add_proof(step, rest, &rest_has_proof);
 
 	initPQExpBuffer(&after);
 	appendPQExpBuffer(&after, "ALTER TABLE %s DROP CONSTRAINT IF EXISTS " PROOF ";", table);

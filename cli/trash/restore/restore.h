@@ -107,6 +107,11 @@ extern PGresult *move_out(const Restore *restore, PGconn *conn, const uint32 *po
 /* mend.c; the same */
 extern PGresult *mend_tie(PGconn *conn, const Bin *bin, const Tie *tie, Mend *mend);
 
+/* proof.c; the same */
+extern bool can_prove(const Tie *tie);
+extern PGresult *propose_proof(PGconn *conn, const Bin *bin, const Tie *tie, const Mend *mend,
+							   const char *rest);
+
 /* author.c; the same */
 extern void append_for_author(PQExpBuffer script, PGconn *conn, const Bin *bin, const char *sql);
 extern PGresult *run_for_author(PGconn *conn, const Bin *bin, const char *sql);

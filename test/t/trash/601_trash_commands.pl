@@ -197,6 +197,23 @@ subtest 'partitions' => sub {
 	is_deeply([ sort keys %{ outcomes(restore(qw(-t s.p2))) } ], [qw(s.p s.p1 s.p2 s.rest)], 'a family comes back whole');
 };
 
+subtest 'no bound makes the attach read a large table' => sub {
+	start_over(q{
+		CREATE TABLE top (k int, "T" text) PARTITION BY HASH (k);
+		CREATE TABLE hashed PARTITION OF top FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+		CREATE TABLE mid PARTITION OF top FOR VALUES WITH (MODULUS 2, REMAINDER 1) PARTITION BY LIST (lower("T"));
+		CREATE TABLE listed PARTITION OF mid FOR VALUES IN ('it''s', NULL); CREATE TABLE rest PARTITION OF mid DEFAULT;
+		CREATE TABLE plain (k int) PARTITION BY LIST (k); CREATE TABLE one PARTITION OF plain FOR VALUES IN (0);
+		CREATE TABLE others PARTITION OF plain DEFAULT; INSERT INTO plain SELECT generate_series(1, 30000);
+		INSERT INTO top SELECT i, CASE WHEN i % 2 = 0 THEN 'It''s' ELSE 'else' END FROM generate_series(1, 110000) i});
+	trash(qw(-t s.hashed -t s.listed -t s.others));
+	my $offset = log_size($node);
+	local $ENV{PGOPTIONS} = '-c log_min_messages=debug1';
+	is(restore('--last')->{exit}, 0, 'all are attached');
+	is(join(' ', sort(slurp_file($node->logfile, $offset) =~ /"(\w+)" is implied by existing/g)), 'hashed listed others rest',
+		'on the word of a constraint');
+};
+
 subtest 'a family that is too large for one transaction' => sub {
 	start_over(q{
 		CREATE TABLE r (id int PRIMARY KEY); CREATE TABLE p (id int PRIMARY KEY REFERENCES r) PARTITION BY LIST (id);
