@@ -59,7 +59,8 @@ typedef struct Mend
 	const char *other;
 	const Entry *ends[2]; /* the same as entries; NULL for one that is not in the trash */
 	const char *problem;
-	const char *litter; /* a default partition that has been left with a CHECK of ours */
+	const char *litter;	  /* a default partition that has been left with a CHECK of ours */
+	const Entry *awaited; /* a partition, not yet back, that may hold the rows that a key misses */
 	uint32 attempts;
 	uint32 failures;	/* that no lock or row explains */
 	uint32 violated_at; /* Restore.attaches at the time */

@@ -14,6 +14,7 @@
 #include "report/log.h"
 #include "run/run.h"
 #include "trash/restore/restore.h"
+#include "trash/sql.h"
 #include "util/clock.h"
 #include "util/jobs.h"
 #include "util/progress.h"
@@ -24,6 +25,12 @@
 #define SQLSTATE_OVERLAP "42P17"
 
 #define LONGEST_PAUSE_MS 2000
+
+/* clang-format off */
+/* A row if the table named $1 is the one named $2, or a partition below it. */
+static const char below_sql[] =
+	"SELECT FROM pg_partition_ancestors(" SQL_RELATION_NAMED("$1") ") WHERE relid =" SQL_RELATION_NAMED("$2");
+/* clang-format on */
 
 typedef struct Round
 {
@@ -312,12 +319,58 @@ run_rounds(Restore *restore, PGconn *conn)
 	}
 }
 
+/*
+ * Returns a partition of the table that a key of "entry" refers to, if one left no sooner than the
+ * key and is not back.  It is not drawn out unasked: retention may have put many there since.
+ */
+static const Entry *
+find_awaited(const Restore *restore, PGconn *conn, const Entry *entry, const Mend *key)
+{
+	const Trash *trash = &restore->trash;
+	const char *asked = "";
+
+	foreach_entry(other, trash)
+	{
+		if (other->bin->age > entry->bin->age && strcmp(other->bin->run, entry->bin->run) != 0)
+			continue;
+		for (uint32 i = other->first_tie; i < other->first_tie + other->tie_count; i++)
+		{
+			const Mend *mend = &restore->mends[i];
+			PGresult *result;
+			bool below;
+
+			if (trash->ties[i].kind != TIE_PARTITION || mend->state == MEND_DONE ||
+				mend->state == MEND_HOPELESS || strcmp(mend->other, asked) == 0)
+				continue;
+			asked = mend->other;
+			result = try_query(conn, below_sql, PARAMS(asked, key->other));
+			below = PQntuples(result) > 0;
+			PQclear(result);
+			if (below)
+				return other;
+		}
+	}
+	return NULL;
+}
+
+static void
+note_awaited(const Restore *restore, PGconn *conn)
+{
+	foreach_entry(entry, &restore->trash)
+	{
+		for (uint32 i = entry->first_tie; i < entry->first_tie + entry->tie_count; i++)
+			if (restore->trash.ties[i].kind == TIE_KEY && restore->mends[i].state == MEND_VIOLATED)
+				restore->mends[i].awaited = find_awaited(restore, conn, entry, &restore->mends[i]);
+	}
+}
+
 /* A key that rows are against is there, NOT VALID, and it is for the user to validate. */
 static bool
 is_finished(const Tie *tie, const Mend *mend)
 {
 	return mend->state == MEND_DONE || mend->state == MEND_HOPELESS ||
-		   (mend->state == MEND_VIOLATED && tie->kind == TIE_KEY && !mend->half_made);
+		   (mend->state == MEND_VIOLATED && tie->kind == TIE_KEY && !mend->half_made &&
+			mend->awaited == NULL);
 }
 
 /* An entry stays in its record while it has an unfinished tie, or is at the end of one. */
@@ -352,6 +405,7 @@ restore_job(PGconn *conn, int number, void *context)
 	if (error == NULL)
 		run_rounds(restore, conn);
 	PQclear(error);
+	note_awaited(restore, conn);
 	mark_finished(restore);
 	restore->flawed |= !trash_tidy(&restore->trash, conn);
 }
@@ -402,6 +456,10 @@ explain_tie(Fate *fate, const Tie *tie, const Mend *mend)
 						  tie->clauses[0] == '(' ? " " : "", tie->clauses);
 	appendPQExpBuffer(&text, ": %s",
 					  mend->problem != NULL ? mend->problem : "that was not reached");
+	if (mend->awaited != NULL)
+		appendPQExpBuffer(
+			&text, "; the rows may be in a partition that is not back, such as %s: restore both",
+			mend->awaited->old_name);
 	if (mend->litter != NULL)
 		appendPQExpBuffer(&text,
 						  "; %s refuses rows within that bound while it has constraint " PROOF,

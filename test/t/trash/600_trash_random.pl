@@ -20,6 +20,7 @@ use Test::More;
 my $seed = $ENV{FASTDROP_SEED} // 1;
 my $rounds = $ENV{FASTDROP_ROUNDS} // 3;
 my $target = $ENV{FASTDROP_TARGET_BIN};
+my $pg_dump = 'pg_dump';
 
 # Version 18 turns checksums on by default, and the two sides of an upgrade must agree.
 my @cluster = (stock => 1, conf => 'autovacuum = off', $target ? (init => [ extra => ['--data-checksums'] ]) : ());
@@ -190,7 +191,7 @@ sub until_it_survives
 sub dump_of
 {
 	my ($database) = @_;
-	my ($out, $err) = run_command([ 'pg_dump', '-d', $node->connstr($database) ]);
+	my ($out, $err) = run_command([ $pg_dump, '-d', $node->connstr($database) ]);
 
 	croak "pg_dump failed: $err" if $err =~ /error/;
 	return $out =~ s/^\\(?:un)?restrict .*$//mgr;
@@ -212,6 +213,7 @@ sub upgrade
 
 	$old->stop;
 	$ENV{PATH} = "$target:$ENV{PATH}";    ## no critic (RequireLocalizedPunctuationVars)
+	$pg_dump = "$target/pg_dump";    # IPC::Run remembers where it found the old one
 	$node = use_node(new_node('upgraded', @cluster, start => 0));
 
 	# pg_upgrade writes its scripts in the current directory.

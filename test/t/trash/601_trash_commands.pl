@@ -109,6 +109,18 @@ subtest 'foreign keys' => sub {
 	is(bins(), 0, 'nothing is left to do');
 };
 
+subtest 'a key waits for the partitions that it refers to' => sub {
+	start_over(q{
+		CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE mid PARTITION OF p DEFAULT PARTITION BY LIST (id);
+		CREATE TABLE leaf PARTITION OF mid FOR VALUES IN (1); CREATE TABLE k (id int REFERENCES p);
+		INSERT INTO p VALUES (1); INSERT INTO k VALUES (1)});
+	trash(qw(-t s.k));
+	trash(qw(-t s.leaf));
+	like(restore(qw(-t s.k))->{out}, qr/"unfinished".*stays NOT VALID.*such as s[.]leaf/s, 'and names one');
+	is(restore(qw(-t s.k -t s.leaf))->{exit} . sql($node, q{SELECT convalidated FROM pg_constraint WHERE conname = 'k_id_fkey'}),
+		'0t', 'it is validated when they are back');
+};
+
 subtest 'a tie that is lost, or that follows --into, is told' => sub {
 	start_over(q{
 		CREATE SCHEMA o; CREATE TABLE r (id int PRIMARY KEY); CREATE TABLE t (id int PRIMARY KEY REFERENCES r ON DELETE CASCADE);
