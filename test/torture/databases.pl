@@ -28,12 +28,11 @@ my $ROWS = 500;
 my @MOMENTS = map { "database-$_" } qw(locked marked before-lock before-discard discarded before-checkpoint
   after-checkpoint after-barrier folder-removed logged before-commit);
 my $INVALID = 'SELECT datname FROM pg_database WHERE datconnlimit = -2';
+my $NO_FOLDER = qr/could not open directory "[^"]*\d": No such file/;
 
-# A backup can lose a race with a drop, and the replay of a drop can find its folder gone.
-allow_in_log(
-	qr/walsender pg_basebackup ERROR:  could not open directory "[^"]*\d": No such file/,
-	qr/startup WARNING:  could not open directory "[^"]*\d": No such file/,
-	qr/startup WARNING:  some useless files may be left behind in old database directory/);
+allow_in_log('a backup lost a race with a drop', qr/pg_basebackup ERROR:  $NO_FOLDER/);
+allow_in_log('a replayed drop found its folder gone',
+	qr/startup WARNING:  (?:$NO_FOLDER|some useless files may be left behind in old database directory)/);
 
 my $primary = first_primary(stock() ? '' : 'fastdrop.defer_databases = on');
 my $standby_has_library = !stock();
@@ -101,6 +100,7 @@ sub settle
 		tally('checked', 'acknowledged drops', drops_of($client));
 		my $output = $client->output;
 		$state{$2} = $1 while $output =~ /^(\w+) (\d+)$/mg;
+		tally('last heard from a client', $output =~ /^(\w+) \d+\n(?!.*^\w+ \d)/ms ? $1 : 'nothing');
 		$filled{$_} = 1 for $output =~ /^filled (\d+)$/mg;
 	}
 	for my $oid (keys %state)
@@ -243,6 +243,7 @@ sub play_round
 }
 
 play_rounds(\&play_round);
+collect_counters($primary);
 path_counted('database', qw(relations by_pass));
 retire($_) for $standby, $primary;
 done_testing();

@@ -22,15 +22,13 @@ my $SCRIPT_LENGTH = 200;
 my $PURGE = q{CALL fastdrop.purge_orphans(older_than => '0')};
 my @MOMENTS = qw(orphans-after-listing orphans-after-wait orphans-after-checkpoint);
 
-my $primary = first_primary();
+# On any server a rewrite of a catalog can deadlock with anyone.  Its short lock_timeout makes it the loser.
+my $primary = first_primary('deadlock_timeout = 1min');
 my @clients = new_clients($primary);
 my $standby = standby_of($primary, 1);
 
 # The files of the transaction that the last crash cut short, as paths under a data directory.
 my @litter;
-
-# A client and a rewrite of a catalog can deadlock, on any server.
-$_->tolerate(qr/deadlock detected/) for @clients;
 
 sub repeated
 {
@@ -47,13 +45,12 @@ sub start_client
 	return $client->start($primary, $SCRIPT_LENGTH, \&operation_with_new_files, $client == $clients[0] ? 0.5 : 0);
 }
 
-# No server detects a deadlock through a prepared transaction, hence the timeout.
 sub start_catalog_work
 {
 	return repeated(
 		'catalogs',
 		sub {
-			"SET lock_timeout = 500;\n" . pick((map { "REINDEX TABLE $_" } qw(pg_class pg_type pg_database pg_authid)),
+			"SET lock_timeout = 100;\n" . pick((map { "REINDEX TABLE $_" } qw(pg_class pg_type pg_database pg_authid)),
 				'REINDEX INDEX pg_attribute_relid_attnum_index', 'VACUUM FULL pg_shdescription', 'VACUUM FULL pg_database')
 			  . ";\n\\echo ended :SQLSTATE\n" . pause_sql(0.2);
 		});
@@ -81,8 +78,8 @@ sub start_littering
 		SELECT 'litter', string_agg(pg_relation_filepath(oid), ' ') FROM pg_class WHERE relname LIKE 'litter%';
 		SELECT 'flushed', pg_switch_wal();});
 
-	await('the litter', sub { $session->errors =~ /deadlock/ || $session->output =~ /^flushed/m });
-	@litter = split ' ', ($session->output =~ /^litter[|](.*)\nflushed/m)[0] // '';
+	await('the litter', sub { $session->output =~ /^flushed/m });
+	@litter = split ' ', ($session->output =~ /^litter[|](.*)$/m)[0];
 	return $session;
 }
 
@@ -115,9 +112,7 @@ sub end_prepared_transactions
 {
 	for my $name (split /\n/, sql($primary, 'SELECT gid FROM pg_prepared_xacts'))
 	{
-		my $answer = run_sql($primary, $PURGE);
-
-		like($answer, qr/because .*prepared/, 'a purge refuses beside a prepared transaction') if @litter;
+		like(run_sql($primary, $PURGE), qr/because .*prepared/, 'a purge refuses beside a prepared transaction');
 		sql($primary, ($name =~ s/ .*//r) . " PREPARED '$name'");
 		tally('checked', 'transactions found prepared');
 		is(sql($primary, 'SELECT count(*) FROM in_doubt; DROP TABLE in_doubt'), 2000, 'and spares its table')
@@ -164,7 +159,7 @@ sub play_round
 	tally('purges', { '00000' => 'succeeded', '55006' => 'refused' }->{$_} // "ended with $_") for @outcomes;
 	tally('checked', 'orphans that the purges named', scalar(() = $purger->output =~ m{\b(?:base|global|pg_tblspc)/}g));
 	tally('checked', 'rewrites of mapped catalogs', scalar(() = $catalogs->output =~ /^ended 00000/mg));
-	is(join(' ', grep { !/^(?:00000|55006|40P01)$/ } @outcomes), '', 'a purge succeeds or refuses') or return 0;
+	is(join(' ', grep { !/^(?:00000|55006)$/ } @outcomes), '', 'a purge succeeds or refuses') or return 0;
 
 	end_prepared_transactions();
 	settle_clients($primary, @clients);

@@ -9,6 +9,7 @@ use strict;
 use warnings;
 
 use FastDrop;
+use FastDrop::Probe qw(allow_slow_worker disarm_probe);
 use FastDrop::Torture::Clients qw(new_clients settle_clients tables_are_intact);
 use FastDrop::Torture::Counters qw(collect_counters path_counted);
 use FastDrop::Torture::Crash qw(crash);
@@ -28,12 +29,12 @@ my $NO_ROOM = qr/"pg_tblspc.*(?:No space left on device|wrote only \d+ of)/;
 my ($primary, $standby, @clients);
 my %must_be_gone;
 
-# A VACUUM can lose a race with a DROP.
-allow_in_log(qr/skipping (?:vacuum|analyze) of .* relation no longer exists/, file_system() ? qr/ERROR: .*$NO_ROOM/ : ());
+allow_in_log('a VACUUM lost a race with a DROP', qr/skipping (?:vacuum|analyze) of .* relation no longer exists/);
+allow_in_log('the tablespace was full', qr/ERROR: .*$NO_ROOM/) if file_system();
 
 sub set_up
 {
-	$primary = first_primary();
+	$primary = first_primary('autovacuum = off');
 	@clients = new_clients($primary);
 	$standby = standby_of($primary, !stock());
 
@@ -111,9 +112,13 @@ sub tour_the_paths
 
 	# The worker would merge drops that overlap, and choose one method for them.
 	push @{ $_->{afterwards} }, 'SELECT FROM fastdrop.drain()' for deferring() ? @tour : ();
+	allow_slow_worker($primary);
 	$client->play($primary, @tour);
-
 	await('the tour', sub { $client->progress == @tour });
+	disarm_probe($primary, 'deferred-overdue');
+
+	# Any sooner, it could take a tail that was meant for another path.
+	sql($primary, 'ALTER SYSTEM SET autovacuum = on; SELECT pg_reload_conf()');
 	await_sql($primary, q{relations > 0 FROM fastdrop.stats WHERE path = 'autovacuum'}) if !stock();
 	sql($primary, 'SELECT fastdrop.drain()') if deferring();
 	end_sessions($primary);

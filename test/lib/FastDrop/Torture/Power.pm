@@ -25,6 +25,8 @@ my %disks;
 sub _ask
 {
 	my ($request) = @_;
+
+	await('the keeper', sub { -S $ENV{TORTURE_KEEPER} });
 	my $keeper = IO::Socket::UNIX->new(Peer => $ENV{TORTURE_KEEPER}) or croak "could not reach the keeper: $!";
 
 	print {$keeper} "$request\n";

@@ -53,6 +53,7 @@ sub play_rounds
 
 		# The server's module sends an error only to the test's log.
 		diag "round $round of seed $seed failed: " . ($@ || 'it did damage');
+		diag $_ for map { slurp_file($_) =~ /^(.*(?:TRAP|PANIC): .*)/mg } glob qq{"$PostgreSQL::Test::Utils::log_path/*_${seed}_*.log"};
 		die "round $round failed\n";
 	}
 	diag "$ENV{TORTURE_CRASHES} rounds of $0";

@@ -81,6 +81,9 @@ sub first_primary
 	boot($node);
 	sql($node, (stock() ? '' : 'CREATE EXTENSION pg_fastdrop;')
 		  . "CREATE EXTENSION amcheck; CREATE TABLESPACE cramped LOCATION '$location'");
+
+	# No server syncs the folder that it makes there.
+	sync_disks($node);
 	return $node;
 }
 
@@ -143,8 +146,7 @@ sub _met_unlogged_file
 	  slurp_file($node->logfile, $offset) =~ /^(.* startup FATAL:  could not create file "([^"]*)": File exists)$/m;
 
 	return 0 if !$line || !-e $node->data_dir . "/${file}_init";
-	allow_in_log(qr/\Q$line\E/);
-	tally('excused', 'recoveries that met the main fork of an unlogged relation');
+	allow_in_log("recovery met unlogged file $file", qr/\Q$line\E/);
 	return 1;
 }
 
