@@ -188,7 +188,12 @@ refuse_other_subjects(const Row *row, uint32 line, const char *relkinds, bool is
 {
 	for (const Subject *subject = subjects; subject < subjects + lengthof(subjects); subject++)
 	{
-		if (strpbrk(relkinds, subject->relkinds) != NULL || (subject->is_table && !has_tables))
+		/* Beside a detail, the name that is read may be the table's, so no other kind may be asked for. */
+		bool is_asked_for = subject->is_detail
+								? relkinds[strspn(relkinds, subject->relkinds)] == '\0'
+								: strpbrk(relkinds, subject->relkinds) != NULL;
+
+		if (is_asked_for || (subject->is_table && !has_tables))
 			continue;
 		for (int column = 0; column < row->width; column++)
 		{

@@ -47,6 +47,7 @@ is(chosen("indexname\nby_id\n", qw(--kind index)), 'public.by_id', 'and a column
 is(chosen(psql(q{SELECT schemaname, viewname, viewowner FROM pg_views WHERE viewname = 'report'}), qw(--kind view)),
 	'public.report', '--kind view reads a list of views');
 refuses('give --kind index alone', @drop, '--kind', 'table,index', \"schema,table,index\npublic,orders,by_id\n");
+refuses('a list of indexes', @drop, '--kind', 'table,index', \"schema,table,indexdef\npublic,orders,x\n");
 refuses("a list of $_->[0]", @drop, \"table_schema,table_name,$_->[1]\npublic,orders,x\n")
   for [qw(constraints constraint_name)], [qw(columns column_name)], [qw(partitions partition)],
   [qw(indexes indexdef)], [qw(indexes unused_indexes)], [qw(constraints pg_get_constraintdef)];
