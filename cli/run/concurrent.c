@@ -120,7 +120,7 @@ record_progress(const Step *step, Progress progress, const PGresult *error)
 		note_detach_pending(batch->plan, step->item); /* verify_names() finds out the rest */
 	else if (progress == FINISHED && error == NULL)
 		note_detached(batch->plan, step->item);
-	else if (result_has_state(error, SQLSTATE_WRONG_STATE))
+	else if (progress == NOT_BEGUN && result_has_state(error, SQLSTATE_WRONG_STATE))
 		step->table->no_concurrency = true; /* a new default partition, or another detach */
 	jobs_unlock();
 }

@@ -65,7 +65,7 @@ check_table(Batch *batch, Item *table, Oid parent)
 		}
 		if (found == NULL || PQntuples(found) > 0)
 			detail = psprintf(
-				"rows of %s %s to it, though it is detached; attach it again with the bound in its comment, or delete those rows",
+				"rows of %s %s to it, though it is detached; attach it again with the bound in its comment and remove that line, or delete those rows",
 				PQgetvalue(searches, row, 0), found != NULL ? "refer" : "may refer");
 		PQclear(found);
 	}

@@ -62,7 +62,7 @@ wait_for_lock('virtualxid');
 release($writer);
 is_deeply(outcomes(finish_program($overtaken)), { 's.ev_1' => 'referenced', 's.ev_2' => 'dropped' },
 	'a row that came to refer to a partition during its detach keeps it');
-like(program(qw(drop --yes), @old)->{out}, qr/s.ev_1: rows of s.note refer to it, though it is detached/,
+like(program(qw(drop --yes), @old)->{out}, qr/s.ev_1: rows of s.note refer to it, though it is detached.*remove that line/,
 	'in the next run too');
 sql($node, 'DELETE FROM s.note');
 is_deeply(outcomes(drop_tables(@old)), { 's.ev_1' => 'dropped' }, 'until the row is gone');
@@ -86,6 +86,14 @@ wait_for_lock('virtualxid');
 sql($node, 'ALTER TABLE s.ev DETACH PARTITION s.ev_1 FINALIZE');
 release($session);
 is_deeply(outcomes(finish_program($first)), { 's.ev_1' => 'dropped' }, 'a run that is overtaken ends well too');
+
+make_family();
+$session = hold('LOCK ONLY s.ev IN ACCESS SHARE MODE');
+$first = start_program(qw(drop --yes --json --retry-time 3min --always-detach), @old);
+wait_for_lock('virtualxid');
+sql($node, 'ALTER TABLE s.ev DETACH PARTITION s.ev_1 FINALIZE; DROP TABLE s.ev_1');
+release($session);
+is(finish_program($first)->{json}{objects}[1]{detach}, 'done', 'and still detaches the next, if that one was dropped too');
 
 make_family();
 is(detaches('--dry-run'), 'if_busy if_busy', 'without a standby, an idle parent needs no detach');
