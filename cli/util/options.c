@@ -17,6 +17,24 @@ exit_with_hint(void)
 	exit(EXIT_CANNOT_RUN);
 }
 
+/*
+ * Ends the program if an option is given that is not among those that apply to a mode of a
+ * command; NULL ends that list.  To ignore one that is meant to limit the damage would be worse.
+ */
+void
+refuse_other_options(const SimpleStringList *given, const char *const *that_apply, const char *mode)
+{
+	for (const SimpleStringListCell *cell = given->head; cell != NULL; cell = cell->next)
+	{
+		const char *const *name = that_apply;
+
+		while (*name != NULL && strcmp(*name, cell->val) != 0)
+			name++;
+		if (*name == NULL)
+			usage_error("--%s cannot be used with %s", cell->val, mode);
+	}
+}
+
 /* Returns milliseconds.  A bare number counts in "bare_unit" milliseconds. */
 static int
 parse_time(const char *text, const Option *option, int bare_unit)

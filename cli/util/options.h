@@ -5,6 +5,8 @@
 #ifndef OPTIONS_H
 #define OPTIONS_H
 
+#include "fe_utils/simple_list.h"
+
 typedef struct Option Option;
 
 /* Stores the value of an option in "field", or ends the program.  A flag's value is NULL. */
@@ -46,6 +48,8 @@ extern void set_millis(const Option *option, void *field, const char *value); /*
 extern void set_seconds(const Option *option, void *field, const char *value); /* int, in ms too */
 
 extern void exit_with_hint(void);
+extern void refuse_other_options(const SimpleStringList *given, const char *const *that_apply,
+								 const char *mode);
 
 #define usage_error(...) (pg_log_error(__VA_ARGS__), exit_with_hint())
 

@@ -22,7 +22,6 @@ static const Option database_table[] = {
 const OptionGroup database_options = {
 	"With --kind database, where --table and the rest choose databases", database_table};
 
-/* Any other is refused: to ignore one that is meant to limit the damage would be worse. */
 /* clang-format off */
 static const char *const options_that_apply[] = {
 	"dbname", "host", "port", "username", "no-password", "password", "role",
@@ -54,15 +53,7 @@ check_options(const PipelineSettings *settings)
 	int ways =
 		(choice->tables.head != NULL) + (choice->query != NULL) + (choice->list_file != NULL);
 
-	for (const SimpleStringListCell *cell = given.head; cell != NULL; cell = cell->next)
-	{
-		const char *const *name = options_that_apply;
-
-		while (*name != NULL && strcmp(*name, cell->val) != 0)
-			name++;
-		if (*name == NULL)
-			usage_error("--%s cannot be used with --kind database", cell->val);
-	}
+	refuse_other_options(&given, options_that_apply, "--kind database");
 
 	/* As with dropdb, a bare name would seem to be the one that goes. */
 	if (settings->common.connection.dbname != NULL && !simple_string_list_member(&given, "dbname"))

@@ -59,7 +59,6 @@ typedef struct Purge
 static const Wording words = {"remove", "removing", "removed",
 							  "Remove them? This cannot be undone."};
 
-/* Any other is refused: to ignore one that is meant to limit the damage would be worse. */
 /* clang-format off */
 static const char *const options_that_apply[] = {
 	"dbname", "host", "port", "username", "no-password", "password", "role", "all",
@@ -67,21 +66,6 @@ static const char *const options_that_apply[] = {
 	"log", "max-tables", "max-size", "require-complete", "json", "quiet", "verbose", NULL,
 };
 /* clang-format on */
-
-/* Ends the program unless the options make sense for files. */
-static void
-check_options(const Settings *settings)
-{
-	for (const SimpleStringListCell *cell = settings->given.head; cell != NULL; cell = cell->next)
-	{
-		const char *const *name = options_that_apply;
-
-		while (*name != NULL && strcmp(*name, cell->val) != 0)
-			name++;
-		if (*name == NULL)
-			usage_error("--%s cannot be used with --orphans", cell->val);
-	}
-}
 
 /* The extension takes lock_timeout as the bound of its wait for open transactions. */
 static void
@@ -396,7 +380,7 @@ purge_orphans(const Settings *settings, const GuardSettings *guards, const char 
 	int64 bytes;
 	bool complete;
 
-	check_options(settings);
+	refuse_other_options(&given, options_that_apply, "--orphans");
 	if (!guards->yes && !settings->dry_run)
 		terminal = prompt_open(&words, false);
 	if (guards->log_file != NULL && !settings->dry_run)
