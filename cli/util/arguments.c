@@ -26,6 +26,9 @@ static const char *const released[] = {
 	/* 1.1 */
 	"all", "before", "kind", "log", "maintenance-db", "max-size", "max-tables", "measure",
 	"no-detach", "older-than", "owner", "partitions-of", "require-complete", NULL,
+	/* 1.2 */
+	"always-detach", "exclude-database", "force", "into", "keep", "last", "limit", "orphans",
+	"role", "run", "top", "trash", NULL,
 };
 /* clang-format on */
 

@@ -97,5 +97,7 @@ is(program(qw(drop --dry-run -q --t nothing --e x --al --k table --max-t 9 --ma 
 	)->{exit}, 1, 'an abbreviation that was ambiguous still is');
 is(program(qw(drop --dry-run -q --t nothing --e x --al --k table --max-t 9 --mai postgres)
 	)->{exit}, 0, 'the abbreviations that 1.1 accepted still work');
+is(program(qw(drop --dry-run -q --t nothing --alw --al --exclude-d x --exclude- x))->{exit},
+	0, 'and those of 1.2, which take none from an earlier release');
 
 done_testing();
