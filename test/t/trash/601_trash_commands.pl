@@ -285,6 +285,12 @@ subtest 'two runs overlap' => sub {
 			[ 0, 0, 30 ], "$command->[0]: each table is moved once") or diag map { $_->{out} . $_->{err} } @runs;
 	}
 	is(sql($node, q{SELECT count(*) FROM pg_constraint WHERE contype = 'f' AND convalidated}) . ' ' . bins(), '30 0', 'all is back');
+
+	trash(qw(-t s.t*));
+	my @runs = map { start_program(qw(purge -n s --yes --json --batch-size 3 --retry-time 3min)) } 1, 2;
+	finish_program($_) for @runs;
+	is_deeply([ (map { $_->{exit} } @runs), $runs[0]{json}{counts}{dropped} + $runs[1]{json}{counts}{dropped}, bins() ],
+		[ 0, 0, 30, 0 ], 'purge: each table is dropped once') or diag map { $_->{out} . $_->{err} } @runs;
 };
 
 subtest '--all' => sub {
