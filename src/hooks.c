@@ -10,6 +10,7 @@
 
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_database_d.h"
 #include "catalog/pg_db_role_setting_d.h"
 #include "catalog/pg_tablespace_d.h"
 #include "executor/executor.h"
@@ -158,7 +159,8 @@ object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, 
 
 	if (class_id == TableSpaceRelationId && access == OAT_DROP)
 		drop_note_tablespace(object_id);
-	if (class_id == DbRoleSettingRelationId && access == OAT_POST_ALTER)
+	if ((class_id == DatabaseRelationId || class_id == DbRoleSettingRelationId) &&
+		access == OAT_POST_ALTER)
 		drop_database_forbid_change(object_id);
 	if (class_id != RelationRelationId)
 		return;

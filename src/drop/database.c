@@ -221,18 +221,24 @@ drop_by_marking(Relation catalog, const char *name, bool force)
 		InvokeObjectDropHook(DatabaseRelationId, oid, 0);
 		probe("database-locked");
 		see_sessions_out(oid, name, force);
-		reason = guard_lock_out_grants(oid) ? find_attachment(oid) : REASON_GRANTING;
+		reason = find_attachment(oid);
+	}
+	if (reason == NULL)
+	{
+		/* It may have gained a subscription from a last session, or have become a template. */
+		row = await_row(catalog, oid);
+		if (server_would_refuse((Form_pg_database) GETSTRUCT(row)))
+			return false;
+
+		/* This comes last, since a transaction that we wait for may go on to a GRANT. */
+		if (!guard_lock_out_grants(oid))
+			reason = REASON_GRANTING;
 	}
 	if (reason != NULL)
 	{
 		count_fallback(PATH_DATABASE, reason);
 		return false;
 	}
-
-	/* It may have gained a subscription from a last session, or have become a template. */
-	row = await_row(catalog, oid);
-	if (server_would_refuse((Form_pg_database) GETSTRUCT(row)))
-		return false;
 
 	/* Statistics go with the row.  To drop them twice is an error after the commit point. */
 	DeleteSharedComments(oid, DatabaseRelationId);

@@ -32,7 +32,10 @@ guard_lock_out_grants(Oid oid)
 	return LockAcquire(&tag, AccessExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
 }
 
-/* Raise an error if the database with this OID, which may be invalid, is waiting. */
+/*
+ * Raise an error if the database with this OID, which may be invalid, is waiting.
+ * A change that the current command has made to its row is not seen.
+ */
 void
 drop_database_forbid_change(Oid oid)
 {

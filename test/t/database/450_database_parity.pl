@@ -54,18 +54,20 @@ sub await_waiters
 	return await_sql($node, "count(*) >= $count FROM pg_locks WHERE NOT granted");
 }
 
-# Leave a transaction open after a statement.  The function that is returned commits it.
+# Leave a transaction open after a statement.  The function that is returned runs the
+# rest, commits, and returns the transaction's output.
 sub leave_open
 {
-	my ($node, $statement) = @_;
+	my ($node, $statement, @rest) = @_;
 	my $gate = start_sql($node, 'SELECT pg_advisory_lock(1), pg_sleep(600)');
 
 	await_sql($node, q{EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory')});
-	my $job = start_sql($node, 'BEGIN', $statement, 'SELECT pg_advisory_xact_lock(1)', 'COMMIT');
+	my $job = start_sql($node, 'BEGIN', $statement, 'SELECT pg_advisory_xact_lock(1)', @rest, 'COMMIT');
 	await_waiters($node, 1);
 	return sub {
 		sql($node, q{SELECT pg_cancel_backend(pid) FROM pg_locks WHERE locktype = 'advisory' AND granted});
-		finish_sql($_) for $gate, $job;
+		finish_sql($gate);
+		return finish_sql($job);
 	};
 }
 
@@ -155,15 +157,16 @@ both_say('an idle slot', qr/\A\z/, 'DROP DATABASE decoded');
 is(take_database_counts($ours), '0/1 the database has a replication slot', '... is left to the server');
 
 # A change of the row takes no lock on the database, and the drop waits for its commit.
+# From 18 on, a GRANT that follows takes that lock, and deadlocks on the stock server too.
+my @grant = sql($ours, 'SHOW server_version_num') < 180_000 ? 'GRANT CONNECT ON DATABASE hollow60001 TO PUBLIC' : ();
 for my $node (@nodes)
 {
 	my ($drop) = hollow_databases($node, 60_001);
-	my $commit = leave_open($node, 'ALTER DATABASE hollow60001 ALLOW_CONNECTIONS false');
+	my $commit = leave_open($node, 'ALTER DATABASE hollow60001 ALLOW_CONNECTIONS false', @grant);
 	my $job    = start_sql($node, $drop);
 
 	await_waiters($node, 2);
-	$commit->();
-	is(finish_sql($job), '', $node->name . ': a drop during ALTER DATABASE');
+	is($commit->() . finish_sql($job), '', $node->name . ': a drop during ALTER DATABASE');
 }
 is(take_database_counts($ours), '1/0', '... is deferred');
 
@@ -187,6 +190,27 @@ is(take_database_counts($ours), '1/0', '... is deferred');
 	disarm_probe($ours, 'database-before-lock');
 	sql($ours, 'SELECT fastdrop.drain()');
 	is(waiting_name($ours, 60_002), '', '... leaves no row behind');
+	take_database_counts($ours);
+}
+
+# This REASSIGN OWNED has found the database, and waits for a table.
+{
+	my ($drop) = hollow_databases($ours, 60_003);
+
+	sql($ours, q{
+		CREATE ROLE leaver; CREATE TABLE first (); ALTER TABLE first OWNER TO leaver;
+		ALTER DATABASE hollow60003 OWNER TO leaver});
+	my $commit = leave_open($ours, 'LOCK first');
+	my $job    = start_sql($ours, 'REASSIGN OWNED BY leaver TO bob');
+
+	await_waiters($ours, 2);
+	arm_probe($ours, 'database-before-lock');
+	sql($ours, $drop);
+	$commit->();
+	finish_sql($job);
+	disarm_probe($ours, 'database-before-lock');
+	sql($ours, 'SELECT fastdrop.drain(); DROP TABLE first; DROP ROLE leaver');
+	is(waiting_name($ours, 60_003), '', 'a drop during REASSIGN OWNED leaves no row behind');
 	take_database_counts($ours);
 }
 
