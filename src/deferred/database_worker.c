@@ -14,6 +14,8 @@
  */
 #include "postgres.h"
 
+#include <signal.h>
+
 #include "access/table.h"
 #include "access/xlog.h"
 #include "access/xloginsert.h"
@@ -29,6 +31,7 @@
 #include "storage/procsignal.h"
 #include "storage/sinval.h"
 #include "tcop/tcopprot.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -45,9 +48,20 @@
 /* The pause after a failure.  Each attempt can cost the cluster a checkpoint. */
 #define RETRY_MS 10000
 
+/* The pause before another try for a database that someone has locked. */
+#define LOCKED_MS 100
+
 /* In place of a number of milliseconds until the next look. */
 #define NOTHING_LEFT (-1L)
 #define FAILED (-2L)
+#define LOCKED (-3L)
+
+/* Why databases were passed over. */
+typedef struct Obstacles
+{
+	bool locked;
+	bool in_use;
+} Obstacles;
 
 PGDLLEXPORT void fastdrop_database_worker_main(Datum arg);
 
@@ -59,6 +73,21 @@ forget_discarded(void)
 {
 	list_free_deep(discarded);
 	discarded = NIL;
+}
+
+/* TerminateOtherDBBackends() raises an error if the database has a prepared transaction. */
+static void
+terminate_sessions(Oid oid)
+{
+	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
+	{
+		const PGPROC *proc = GetPGProcByNumber(i);
+		int pid = proc->pid;
+
+		/* An unused entry can keep the values of a process that has gone. */
+		if (BackendPidGetProc(pid) == proc && proc->databaseId == oid)
+			(void) kill(pid, SIGTERM);
+	}
 }
 
 /*
@@ -73,7 +102,7 @@ end_all_use(Oid oid)
 	int prepared;
 
 	if (CountDBBackends(oid) > 0)
-		TerminateOtherDBBackends(oid);
+		terminate_sessions(oid);
 	if (CountOtherDBBackends(oid, &sessions, &prepared) || CountDBSubscriptions(oid) > 0)
 	{
 		ereport(WARNING,
@@ -110,23 +139,33 @@ discard_pages(const Marked *database)
 
 /*
  * Lock a database until the transaction ends, and do all that comes before the
- * checkpoint.  Returns its row, or NULL if it is not ours to remove.  Sets *failed
- * if that is because it is in use.
+ * checkpoint.  Returns its row, or NULL if it is not ours to remove.  Any role can
+ * hold its lock, so to wait for that would let one database hold up the rest.
  */
 static HeapTuple
-claim(const Marked *database, bool *failed)
+claim(const Marked *database, Obstacles *met)
 {
+	LOCKTAG tag;
 	HeapTuple row;
 
 	probe("database-before-lock");
-	LockSharedObject(DatabaseRelationId, database->oid, 0, AccessExclusiveLock);
+	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database->oid, 0);
+	if (LockAcquire(&tag, AccessExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+	{
+		met->locked = true;
+		return NULL;
+	}
+
+	/* Read the row as the lock's last holder left it. */
+	AcceptInvalidationMessages();
+	InvalidateCatalogSnapshot();
 	row = marked_row(database);
 	if (row != NULL && end_all_use(database->oid))
 	{
 		discard_pages(database);
 		return row;
 	}
-	*failed |= row != NULL;
+	met->in_use |= row != NULL;
 	UnlockSharedObject(DatabaseRelationId, database->oid, 0, AccessExclusiveLock);
 	return NULL;
 }
@@ -194,19 +233,18 @@ remove_claimed(Relation catalog, const List *rows)
 	tally_publish(&tally, PATH_DATABASE);
 }
 
-/* Remove the listed databases that are still marked.  Returns false if one is in use. */
-static bool
-remove_databases(const List *databases)
+/* Remove the listed databases that are still marked, and can be claimed. */
+static void
+remove_databases(const List *databases, Obstacles *met)
 {
 	Relation catalog = table_open(DatabaseRelationId, RowExclusiveLock);
 	TimestampTz newest = 0;
 	List *rows = NIL;
-	bool failed = false;
 
 	for (int i = 0; i < list_length(databases); i++)
 	{
 		const Marked *database = list_nth(databases, i);
-		HeapTuple row = claim(database, &failed);
+		HeapTuple row = claim(database, met);
 
 		if (row != NULL)
 			rows = lappend(rows, row);
@@ -216,7 +254,6 @@ remove_databases(const List *databases)
 	if (rows != NIL)
 		remove_claimed(catalog, rows);
 	table_close(catalog, NoLock);
-	return !failed;
 }
 
 /* The milliseconds for which these databases may still wait for others. */
@@ -247,7 +284,7 @@ look(bool hurry)
 {
 	DatabaseLoad load = databases_load();
 	List *databases;
-	bool failed = false;
+	Obstacles met = {0};
 	long wait;
 
 	SetCurrentStatementStartTimestamp();
@@ -258,7 +295,7 @@ look(bool hurry)
 	wait = databases == NIL || hurry ? 0 : time_to_gather(databases);
 	if (wait == 0)
 	{
-		failed = !remove_databases(databases);
+		remove_databases(databases, &met);
 		forget_discarded();
 		databases_end_round(load);
 		wait = NOTHING_LEFT;
@@ -268,12 +305,14 @@ look(bool hurry)
 		for (int i = 0; i < list_length(databases); i++)
 		{
 			if (!marked_is_among(list_nth(databases, i), discarded))
-				(void) claim(list_nth(databases, i), &failed);
+				(void) claim(list_nth(databases, i), &met);
 		}
 	}
 
 	CommitTransactionCommand();
-	return failed ? FAILED : wait;
+	if (met.in_use)
+		return FAILED;
+	return met.locked ? LOCKED : wait;
 }
 
 /* As look(), but an error is logged and ends only the transaction. */
@@ -339,7 +378,7 @@ fastdrop_database_worker_main(Datum arg)
 {
 	bool hurry;
 
-	/* Shutdown must be able to end a wait for a lock or a checkpoint. */
+	/* Shutdown must be able to end a wait for a catalog's lock or a checkpoint. */
 	launch_set_signals();
 	pqsignal(SIGTERM, die);
 
@@ -362,8 +401,12 @@ fastdrop_database_worker_main(Datum arg)
 		else if (wait == NOTHING_LEFT && databases_retire())
 			proc_exit(0);
 
-		/* After a failure a new mark is no reason to try again sooner. */
-		hurry = wait == FAILED ? await_request(REQUEST_HURRY, RETRY_MS)
-							   : await_request(REQUEST_LOOK, wait);
+		/* After a failure or a lock, a new mark is no reason to try again sooner. */
+		if (wait == FAILED)
+			hurry = await_request(REQUEST_HURRY, RETRY_MS);
+		else if (wait == LOCKED)
+			hurry |= await_request(REQUEST_HURRY, LOCKED_MS);
+		else
+			hurry = await_request(REQUEST_LOOK, wait);
 	}
 }

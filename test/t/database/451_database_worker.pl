@@ -10,7 +10,7 @@ use FastDrop::Worker;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node    = new_database_node('worker', 'allow_in_place_tablespaces = on');
+my $node    = new_database_node('worker', "allow_in_place_tablespaces = on\nmax_prepared_transactions = 1");
 my $workers = q{FROM pg_stat_activity WHERE backend_type = 'pg_fastdrop database worker'};
 my $drain   = 'SELECT fastdrop.drain() \gset';
 
@@ -117,6 +117,35 @@ my $large = 'CREATE DATABASE large OID 3000000000';
 is(run_sql($node, $large, 'DROP DATABASE large', $large), '', 'an OID beyond the integers is waited for too');
 take_database_counts($node);
 
+# Any role can lock a waiting database.
+arm_probe($node, 'database-before-lock');
+sql($node, join '', hollow_databases($node, 60_001 .. 60_002));
+$name = waiting_name($node, 60_001);
+my $sleeping = q{FROM pg_stat_activity WHERE wait_event = 'PgSleep'};
+my $sleeper  = start_sql($node, 'SET ROLE alice', 'BEGIN',
+	"SELECT pg_get_object_address('database', '{$name}', '{}')", 'SELECT pg_sleep(600)');
+await_sql($node, "EXISTS (SELECT $sleeping)");
+$drainer = start_sql($node, 'SELECT fastdrop.drain()');
+disarm_probe($node, 'database-before-lock');
+await_sql($node, 'NOT EXISTS (SELECT FROM pg_database WHERE oid = 60002)');
+is(waiting_name($node, 60_001), $name, 'a locked database holds up no other');
+sql($node, "SELECT pg_terminate_backend(pid) $sleeping");
+finish_sql($sleeper);
+is(finish_sql($drainer) . waiting_name($node, 60_001), '', '... and drain() waits for it');
+
+# A marked database with a session and a prepared transaction, as a promotion can leave one.
+$oid     = create_database($node, 'used');
+$sleeper = start_sql($node, { database => 'used' }, 'BEGIN', q{PREPARE TRANSACTION 'p'}, 'SELECT pg_sleep(600)');
+await_sql($node, "EXISTS (SELECT $sleeping)");
+sql($node, "UPDATE pg_database SET datname = 'pg_fastdrop_dropped_${oid}_1', datconnlimit = -2 WHERE oid = $oid");
+sql($node, join '', hollow_databases($node, 60_001));
+await_sql($node, 'NOT EXISTS (SELECT FROM pg_database WHERE oid = 60001)');
+like(finish_sql($sleeper), qr/terminating connection/, 'nor does one with a prepared transaction');
+sql($node, "UPDATE pg_database SET datname = 'used', datconnlimit = -1 WHERE oid = $oid");
+sql($node, q{ROLLBACK PREPARED 'p'}, 'used');
+sql($node, "DROP DATABASE used; $drain");
+take_database_counts($node);
+
 # Limits.  The file is sparse.
 sql($node, q{CREATE TABLESPACE elsewhere LOCATION ''});
 sql($node, 'CREATE TABLE t () TABLESPACE elsewhere', 'd');
@@ -179,5 +208,5 @@ like(run_sql($node, $drops[1], 'SELECT fastdrop.drain()'),
 	qr/left because no background worker slot is free/, 'drain() without a worker');
 is(take_database_counts($node), '0/1 no background worker slot is free', '... and a drop');
 
-stop_and_check_log($node);
+stop_and_check_log($node, qr/could not remove dropped database/);
 done_testing();
