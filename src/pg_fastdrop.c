@@ -48,6 +48,7 @@ say_what_is_lost(const LoadOrder *order)
 			 : errhint("List pg_fastdrop first in \"shared_preload_libraries\".")));
 }
 
+/* Define the settings, check the server, and install the hooks and workers. */
 void
 _PG_init(void)
 {
@@ -74,6 +75,7 @@ _PG_init(void)
 	deferred_install();
 }
 
+/* Return the version, why we are passive, whether we are first, and the worker's PID. */
 Datum
 fastdrop_status(PG_FUNCTION_ARGS)
 {

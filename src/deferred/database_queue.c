@@ -26,6 +26,9 @@
 #define MAX_WAITING_BYTES ((int64) 16 * 1024 * 1024 * 1024)
 #define DRAIN_POLL_MS 5
 
+#define REASON_MANY_DATABASES "too many databases are waiting"
+#define REASON_LARGE_DATABASES "the waiting databases would take too much space"
+
 typedef struct DatabaseQueue
 {
 	LWLock *lock;
@@ -41,6 +44,7 @@ typedef struct DatabaseQueue
 
 static DatabaseQueue *queue = NULL;
 
+/* Reserve the shared memory and its lock. */
 void
 databases_shmem_request(void)
 {
@@ -48,6 +52,7 @@ databases_shmem_request(void)
 	RequestNamedLWLockTranche(QUEUE_NAME, 1);
 }
 
+/* Find the shared memory, or set it up.  The caller holds AddinShmemInitLock. */
 void
 databases_shmem_init(void)
 {
@@ -148,9 +153,9 @@ databases_admit(int64 bytes)
 	if (backlog_disk_is_nearly_full(DEFAULTTABLESPACE_OID))
 		refusal = REASON_NEARLY_FULL;
 	else if (load.count >= MAX_WAITING_DATABASES)
-		refusal = "too many databases are waiting";
+		refusal = REASON_MANY_DATABASES;
 	else if (load.bytes + bytes > bytes_allowed())
-		refusal = "the waiting databases would take too much space";
+		refusal = REASON_LARGE_DATABASES;
 	else
 		return engage_worker();
 	ask_worker(REQUEST_HURRY);

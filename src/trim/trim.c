@@ -44,6 +44,8 @@
 #define STOP_LOCKED "the table stayed locked by other sessions"
 #define STOP_ROWS "rows were written to the tail meanwhile"
 
+#define REASON_DAMAGED_TAIL "a page near the end of a table is damaged"
+
 typedef struct Trim
 {
 	Relation rel;
@@ -420,7 +422,7 @@ find_and_cut(Trim *trim)
 	/* The server does not go through a tail that is too short, so it may not meet this damage. */
 	if (error != NULL && error->sqlerrcode == ERRCODE_DATA_CORRUPTED && trim->options->in_vacuum &&
 		!tail_is_worthwhile(trim))
-		tally_fallback(&trim->tally, "a page near the end of a table is damaged");
+		tally_fallback(&trim->tally, REASON_DAMAGED_TAIL);
 	else if (error != NULL)
 		ReThrowError(error);
 
