@@ -45,7 +45,7 @@ my @cases = (
 		"BEGIN; SAVEPOINT s; $table $fill_disk $overflow ROLLBACK TO s; $reload COMMIT;"
 	],
 	[
-		'deferred DROP', 'deferred', 40,
+		'DROP, which a full disk keeps from being deferred', 'drop', 40,
 		":defer; $table $fill_disk $overflow DROP TABLE t; :drain; $reload :drain;"
 	],
 	[

@@ -73,7 +73,7 @@ sub list
 sub check
 {
 	my (@options) = @_;
-	my $check = dirname(__FILE__) . '/../imitated/check.pl';
+	my $check = dirname(__FILE__) . '/../../imitated/check.pl';
 	my $passed = IPC::Run::run([ $^X, $check, @options, "$root/ours", "$root/server" ], '>&', \my $output);
 
 	return ($passed ? 'passes' : 'fails') . "\n$output";
