@@ -388,24 +388,34 @@ batch_has_waiters(List *batch)
 	return false;
 }
 
+/*
+ * DROP TABLE may yet meet a lock that we did not foresee, such as an event trigger's.
+ * That wait must be over long before others look for a deadlock, and they may have
+ * been queued behind us since the batch was started.
+ */
+static long
+unforeseen_wait_ms(const Run *run, TimestampTz started)
+{
+	long left =
+		DeadlockTimeout / 2 - TimestampDifferenceMilliseconds(started, GetCurrentTimestamp());
+	int usual = Min(run->patience->lock_timeout_ms, DeadlockTimeout / 10);
+
+	return Min(usual, left);
+}
+
 /* Fills a batch and drops it in a subtransaction.  Returns the error that undid it, or NULL. */
 static ErrorData *
 attempt_batch(Run *run)
 {
 	ResourceOwner owner = CurrentResourceOwner;
 	ErrorData *volatile error = NULL;
-
-	/*
-	 * DROP TABLE may yet meet a lock that we did not foresee, such as an event
-	 * trigger's.  That wait must be over long before others look for a deadlock.
-	 */
-	int drop_timeout_ms = Min(run->patience->lock_timeout_ms, DeadlockTimeout / 10);
+	TimestampTz started = GetCurrentTimestamp();
 
 	BeginInternalSubTransaction(NULL);
 	PG_TRY();
 	{
 		fill_batch(run);
-		set_milliseconds("lock_timeout", drop_timeout_ms);
+		set_milliseconds("lock_timeout", unforeseen_wait_ms(run, started));
 		drop_batch(run->batch);
 		verify_batch(run->batch);
 		run->in_the_way |= batch_has_waiters(run->batch);

@@ -150,6 +150,22 @@ is_deeply(
 	{ orders => 'renamed', orders3 => 'held' },
 	'a parent that changes during the call keeps its partitions too');
 
+# Those who queued behind a long wait are about to look for a deadlock.
+sql($node, q{
+	CREATE TABLE awaited ();
+	CREATE FUNCTION tell() RETURNS event_trigger LANGUAGE plpgsql
+		AS $$BEGIN RAISE LOG 'would wait %', current_setting('lock_timeout'); END$$;
+	CREATE EVENT TRIGGER tell ON ddl_command_start WHEN TAG IN ('DROP TABLE') EXECUTE FUNCTION tell()});
+$first = hold('TABLE awaited');
+$job = start_sql($node, q{SET deadlock_timeout = '200ms'},
+	q{CALL fastdrop.drop_tables(ARRAY['awaited']::regclass[], lock_timeout => '1 min')});
+await_sql($node, q{EXISTS (SELECT FROM pg_locks WHERE waitstart < now() - interval '150 ms')});
+release($first);
+finish_sql($job);
+is(join(' ', slurp_file($node->logfile) =~ /would wait (\d\w*)/g),
+	'1ms', 'after a long wait for one table there is none for another');
+sql($node, 'DROP EVENT TRIGGER tell');
+
 # Each statement is made to outlast lock_timeout.
 sql($node, q{
 	CREATE TABLE batches (id serial, size int);
