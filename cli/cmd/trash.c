@@ -4,11 +4,9 @@
  */
 #include "postgres_fe.h"
 
-#include "fe_utils/print.h"
-#include "mb/pg_wchar.h"
-
 #include "cmd/commands.h"
 #include "report/json.h"
+#include "report/preview.h"
 #include "trash/select.h"
 #include "util/text.h"
 #include "util/warnings.h"
@@ -69,15 +67,9 @@ static void
 print_table(const Trash *trash, uint32 count)
 {
 	static const char *const headers[] = {"Old name", "Type", "Size", "Trashed", "By", "Run"};
-	const printTableOpt style = {.format = PRINT_ALIGNED,
-								 .border = 1,
-								 .start_table = true,
-								 .stop_table = true,
-								 .encoding = PG_UTF8,
-								 .columns = PG_INT32_MAX};
 	printTableContent table;
 
-	printTableInit(&table, &style, NULL, lengthof(headers), (int) count);
+	printTableInit(&table, &table_style, NULL, lengthof(headers), (int) count);
 	for (size_t i = 0; i < lengthof(headers); i++)
 		printTableAddHeader(&table, (char *) headers[i], false, i == 2 ? 'r' : 'l');
 	foreach_entry(entry, trash)

@@ -9,15 +9,22 @@
  */
 #include "postgres_fe.h"
 
-#include "fe_utils/print.h"
 #include "mb/pg_wchar.h"
 
 #include "plan/detach.h"
+#include "report/preview.h"
 #include "report/work.h"
 #include "util/text.h"
 #include "util/warnings.h"
 
 #define OBSTACLES_SHOWN 20
+
+const printTableOpt table_style = {.format = PRINT_ALIGNED,
+								   .border = 1,
+								   .start_table = true,
+								   .stop_table = true,
+								   .encoding = PG_UTF8,
+								   .columns = PG_INT32_MAX};
 
 static int
 by_name(const void *a, const void *b, void *argument)
@@ -82,12 +89,6 @@ add_up_schemas(const Plan *plan, SchemaTotals **schemas)
 static void
 print_schemas(FILE *out, const Plan *plan)
 {
-	const printTableOpt style = {.format = PRINT_ALIGNED,
-								 .border = 1,
-								 .start_table = true,
-								 .stop_table = true,
-								 .encoding = PG_UTF8,
-								 .columns = PG_INT32_MAX};
 	SchemaTotals *schemas = NULL;
 	uint32 count = add_up_schemas(plan, &schemas);
 	printTableContent table;
@@ -95,7 +96,7 @@ print_schemas(FILE *out, const Plan *plan)
 	if (count == 0)
 		return;
 	qsort(schemas, count, sizeof(SchemaTotals), smallest_last);
-	printTableInit(&table, &style, NULL, 4, (int) count);
+	printTableInit(&table, &table_style, NULL, 4, (int) count);
 	printTableAddHeader(&table, "Schema", false, 'l');
 	printTableAddHeader(&table, "Tables", false, 'r');
 	printTableAddHeader(&table, "Other relations", false, 'r');
