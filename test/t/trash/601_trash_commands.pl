@@ -273,6 +273,29 @@ subtest 'purge' => sub {
 	is(purge('--older-than', '0 s')->{exit} . bins(), '00', 'an empty bin goes');
 };
 
+subtest 'a purge that was killed is finished by the next' => sub {
+	start_over('CREATE TABLE a (); CREATE TABLE b (); CREATE TABLE c ()');
+	my @run = ('--run', trash(qw(-n s))->{json}{run});
+	my $busy = program(qw(trash --json -t s.c))->{json}{objects}[0]{location};
+	my $kill_behind = sub {
+		my $holder = hold($_[0]);
+		my $killed = start_program(qw(purge --yes --batch-size 1 --lock-timeout 3min --retry-time 3min), @run);
+
+		wait_for_lock($_[1]);
+		await_sql($node, q{NOT EXISTS (SELECT FROM pg_class WHERE relname IN ('a', 'b'))});
+		kill_program($killed);
+		sql($node, q{SELECT pg_terminate_backend(pid, 180000) FROM pg_stat_activity WHERE application_name = 'pg_fastdrop'});
+		release($holder);
+	};
+
+	$kill_behind->("TABLE $busy", 'relation');
+	is(listed(), 's.c', 'killed between two drops');
+	$kill_behind->(q{SELECT pg_advisory_xact_lock(tableoid::int, oid::int) FROM pg_namespace WHERE nspname ~ '^fastdrop_trash'},
+		'advisory');
+	is(listed() . bins(), '1', 'killed after the last, with the record not yet updated');
+	is(purge(@run)->{exit} . bins(), '00', 'the same command removes the bin');
+};
+
 subtest 'two runs overlap' => sub {
 	start_over('CREATE TABLE r (id int PRIMARY KEY)');
 	make_tables('s', 30, '(id int REFERENCES s.r)');
