@@ -34,14 +34,15 @@
 
 /*
  * LOCK for "relid" in "mode".  If role $3 cannot ask for that, the statement itself must wait
- * while it holds other tables, and gives up long before anyone looks for a deadlock.
+ * while it holds other tables.  It may wait for each of "tables" in turn, and all those waits
+ * together must end long before anyone who queued behind the first looks for a deadlock.
  */
-#define SQL_LOCK_STATEMENT                                                                                          \
-	" CASE WHEN has_table_privilege($3::regrole, relid, 'UPDATE, DELETE, TRUNCATE')"                                \
-	" AND (SELECT relkind <> 'f' AND has_schema_privilege($3::regrole, relnamespace, 'USAGE')"                      \
-	"  FROM pg_class WHERE oid = relid)"                                                                            \
-	" THEN format('LOCK TABLE ONLY %s IN %s MODE; SET LOCAL lock_timeout = 1;', relid::regclass, mode)"             \
-	" ELSE format('SET LOCAL lock_timeout = %s;', (SELECT greatest(least(l.setting::int, d.reset_val::int / 4), 1)" \
+#define SQL_LOCK_STATEMENT                                                                                                   \
+	" CASE WHEN has_table_privilege($3::regrole, relid, 'UPDATE, DELETE, TRUNCATE')"                                         \
+	" AND (SELECT relkind <> 'f' AND has_schema_privilege($3::regrole, relnamespace, 'USAGE')"                               \
+	"  FROM pg_class WHERE oid = relid)"                                                                                     \
+	" THEN format('LOCK TABLE ONLY %s IN %s MODE; SET LOCAL lock_timeout = 1;', relid::regclass, mode)"                      \
+	" ELSE format('SET LOCAL lock_timeout = %s;', (SELECT greatest(least(l.setting::int, d.reset_val::int / 2 / tables), 1)" \
 	"  FROM pg_settings l, pg_settings d WHERE (l.name, d.name) = ('lock_timeout', 'deadlock_timeout'))) END "
 
 /*
@@ -53,10 +54,10 @@ static const char key_sql[] = SQL_TIED
 	" k.confrelid IS DISTINCT FROM other, k.convalidated,"
 	" (SELECT" SQL_LOCK_STATEMENT
 	"FROM unnest(ARRAY[other, own_table]) WITH ORDINALITY AS l (relid, turn),"
-	"  text('SHARE ROW EXCLUSIVE') mode WHERE turn = $5::int % 2 + 1) "
+	"  (VALUES ('SHARE ROW EXCLUSIVE', 2)) AS m (mode, tables) WHERE turn = $5::int % 2 + 1) "
 	"FROM tied, LATERAL (SELECT current_setting('server_version_num')::int < 180000 AS old) server,"
 	" LATERAL (SELECT own AS own_table UNION SELECT relid::oid FROM pg_partition_tree(CASE WHEN old THEN own END)"
-	"  WHERE isleaf) tables JOIN pg_class c ON c.oid = own_table"
+	"  WHERE isleaf) leaves JOIN pg_class c ON c.oid = own_table"
 	" LEFT JOIN pg_constraint k ON k.conrelid = own_table AND k.conname = (parse_ident($4))[1]::name "
 	"WHERE other IS NOT NULL ORDER BY own_table = own, own_table";
 
@@ -88,13 +89,13 @@ static const char partition_sql[] = SQL_TIED
 	"  JOIN pg_class c ON c.oid = relid, pg_trigger WHERE relname = (state ->> 0)::name"
 	"  AND (tgrelid, tgname) = (other, (state ->> 1)::name)),"
 	" (SELECT (array_agg(" SQL_LOCK_STATEMENT "ORDER BY turn, relid))[$5::int % count(*) + 1]"
-	"  FROM (SELECT partdefid, 'ACCESS EXCLUSIVE', 1 WHERE partdefid <> 0"
+	"  FROM (SELECT *, count(*) OVER () AS tables FROM (SELECT partdefid, 'ACCESS EXCLUSIVE', 1 WHERE partdefid <> 0"
 	"   UNION SELECT confrelid, 'ACCESS EXCLUSIVE', 2 FROM pg_constraint"
 	"    WHERE conrelid = other AND contype = 'f' AND conparentid = 0"
 	"   UNION SELECT tgconstrrelid, 'SHARE ROW EXCLUSIVE', 2 FROM pg_trigger JOIN pg_constraint k ON k.oid = tgconstraint"
 	"    WHERE tgrelid = other AND confrelid = other"
 	"   UNION SELECT other, 'SHARE UPDATE EXCLUSIVE', 3 UNION SELECT own, 'ACCESS EXCLUSIVE', 4)"
-	"  AS l (relid, mode, turn)) "
+	"  AS l (relid, mode, turn)) l) "
 	"FROM tied JOIN pg_partitioned_table ON partrelid = other WHERE own IS NOT NULL";
 /* clang-format on */
 

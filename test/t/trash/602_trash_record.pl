@@ -180,6 +180,21 @@ subtest 'a table that the author cannot lock is not awaited for long' => sub {
 		'or its writers could deadlock with us');
 	release($writer);
 	is(restore(qw(-t s.waiting))->{exit}, 0, 'the next run finishes');
+
+	# This attach may wait for five tables, one after the other.
+	sql($node, q{
+		CREATE TABLE other.busy2 (id int PRIMARY KEY); CREATE TABLE other.busy3 (id int PRIMARY KEY);
+		GRANT REFERENCES ON other.busy2, other.busy3 TO app; SET ROLE app;
+		CREATE TABLE s.many (id int REFERENCES other.busy REFERENCES other.busy2 REFERENCES other.busy3) PARTITION BY LIST (id);
+		CREATE TABLE s.many1 PARTITION OF s.many FOR VALUES IN (1)});
+	drop_tables(qw(--trash -U app -t s.many1));
+	sql($node, q{
+		CREATE FUNCTION other.tell() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF current_query() ~ 'ATTACH' THEN RAISE LOG 'would wait %', current_setting('lock_timeout'); END IF; END $$;
+		CREATE EVENT TRIGGER tell ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION other.tell()});
+	is(restore(qw(-U app -t s.many1 --lock-timeout 10min))->{exit}, 0, 'a partition with three such keys');
+	ok($node->log_contains(qr/would wait 100ms/), 'shares half of deadlock_timeout among its waits');
+	sql($node, 'DROP EVENT TRIGGER tell');
 };
 
 subtest 'what a role could not bring back' => sub {
