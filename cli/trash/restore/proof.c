@@ -16,7 +16,8 @@
 /* clang-format off */
 /*
  * The rest of a block that declares "target", "parent", "bound", "probe", "condition" and
- * "outside".  The condition of a hash partition holds its parent's OID.
+ * "outside".  The condition of a hash partition holds its parent's OID.  As a regclass that is
+ * dumped by name, or a dump that caught the constraint could not load the table's rows.
  */
 static const char proof_sql[] =
 	"BEGIN IF bound <> 'DEFAULT' THEN BEGIN"
@@ -27,6 +28,7 @@ static const char proof_sql[] =
 	"  RAISE SQLSTATE 'FD000'; EXCEPTION WHEN SQLSTATE 'FD000' THEN NULL; END;"
 	"  condition := CASE WHEN outside THEN 'NOT (' || condition || ')' ELSE concat('(', condition, ')',"
 	"   ' AND (' || pg_get_partition_constraintdef(parent::regclass) || ')') END;"
+	"  condition := regexp_replace(condition, '(?<=satisfies_hash_partition[(]''[0-9]+'')::oid', '::regclass', 'g');"
 	" END IF;"
 	" EXECUTE format('LOCK TABLE ONLY %1$s; SET LOCAL lock_timeout = 1; ALTER TABLE %1$s DROP CONSTRAINT"
 	" IF EXISTS " PROOF ", ADD CONSTRAINT " PROOF " CHECK (%2$s) NOT VALID', target, condition); END";

@@ -219,11 +219,18 @@ subtest 'no bound makes the attach read a large table' => sub {
 		CREATE TABLE others PARTITION OF plain DEFAULT; INSERT INTO plain SELECT generate_series(1, 30000);
 		INSERT INTO top SELECT i, CASE WHEN i % 2 = 0 THEN 'It''s' ELSE 'else' END FROM generate_series(1, 110000) i});
 	trash(qw(-t s.hashed -t s.listed -t s.others));
+	sql($node, q{
+		CREATE TABLE s.seen (proof text);
+		CREATE FUNCTION s.look() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+			INSERT INTO s.seen SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conname = 'fastdrop_restoring'; END $$;
+		CREATE EVENT TRIGGER look ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION s.look()});
 	my $offset = log_size($node);
 	local $ENV{PGOPTIONS} = '-c log_min_messages=debug1';
 	is(restore('--last')->{exit}, 0, 'all are attached');
 	is(join(' ', sort(slurp_file($node->logfile, $offset) =~ /"(\w+)" is implied by existing/g)), 'hashed listed others rest',
 		'on the word of a constraint');
+	is(sql($node, q{DROP EVENT TRIGGER look; SELECT bool_and(proof ~ 's[.]top') FROM s.seen WHERE proof ~ 'satisfies_hash'}), 't',
+		'which a dump could load, as it has the name of a parent and not its OID');
 };
 
 subtest 'a family that is too large for one transaction' => sub {
