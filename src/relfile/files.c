@@ -25,7 +25,10 @@ files_locator(const FormData_pg_class *form)
 
 	LocatorTablespace(locator) =
 		OidIsValid(form->reltablespace) ? form->reltablespace : MyDatabaseTableSpace;
-	LocatorDatabase(locator) = form->relisshared ? InvalidOid : MyDatabaseId;
+
+	/* Not relisshared, which the new heap in a rewrite of a shared catalog lacks. */
+	LocatorDatabase(locator) =
+		form->reltablespace == GLOBALTABLESPACE_OID ? InvalidOid : MyDatabaseId;
 	LocatorNumber(locator) = form->relfilenode;
 	return locator;
 }

@@ -157,6 +157,12 @@ sql($node, q{BEGIN; PREPARE TRANSACTION 'elsewhere'}, 'template1');
 like(run_sql($node, 'SET lock_timeout = 50', $purge_all),
 	qr/ERROR: .* because transaction "elsewhere" is prepared/, 'for "global", so does one in any database');
 sql($node, q{ROLLBACK PREPARED 'elsewhere'}, 'template1');
+
+# The snapshot keeps the row of the rewrite's transient heap, which is in "global" and not shared.
+$job = hold('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT');
+sql($node, 'VACUUM FULL pg_shdescription');
+like(sql($node, "$listing(false)"), qr/^\Q$shared\E\|t/m, 'a rewrite of a shared catalog leaves no doubt');
+release($job);
 unlink "$data/$shared";
 
 $job = hold('SELECT');
