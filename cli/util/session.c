@@ -311,6 +311,7 @@ try_script(PGconn *conn, const char *sql, ResultList *results)
 	{
 		if (PQresultStatus(result) == PGRES_TUPLES_OK)
 		{
+			/* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
 			GROW_ARRAY(results->items, results->count, results->capacity);
 			results->items[results->count++] = result;
 		}

@@ -27,6 +27,15 @@ vector_push(Vector *vector, uint32 value)
 	vector->values[vector->count++] = value;
 }
 
+/* For a position that has come back from the server. */
+uint32
+vector_at(const Vector *vector, uint32 position)
+{
+	if (position >= vector->count)
+		pg_fatal("unexpected position %u in the server's answer", position);
+	return vector->values[position];
+}
+
 void
 vector_free(Vector *vector)
 {

@@ -20,6 +20,7 @@ typedef struct Vector
 extern void *grow_array(void *array, size_t width, uint32 count, uint32 *capacity);
 
 extern void vector_push(Vector *vector, uint32 value);
+extern uint32 vector_at(const Vector *vector, uint32 position);
 extern void vector_free(Vector *vector);
 extern void vector_sort_unique(Vector *vector);
 extern bool sorted_vector_has(const Vector *vector, uint32 value);

@@ -36,10 +36,12 @@
 /* Before 18 there is no count of frozen pages, and the one that is reset with it stands in. */
 #if PG_VERSION_NUM < 180000
 #define ClassAllFrozen(form) ((form)->relallvisible)
+#define ClassHasMapCounts(form) ((form)->relallvisible != 0)
 #define ConstraintIsEnforced(form) true
 #define compat_page_is_verified(page, block) PageIsVerifiedExtended(page, block, 0)
 #else
 #define ClassAllFrozen(form) ((form)->relallfrozen)
+#define ClassHasMapCounts(form) ((form)->relallvisible != 0 || (form)->relallfrozen != 0)
 #define ConstraintIsEnforced(form) ((form)->conenforced)
 #define compat_page_is_verified(page, block) PageIsVerified(page, block, 0, NULL)
 #endif

@@ -208,8 +208,8 @@ truncate_would_keep_estimates(Relation rel, BlockNumber nblocks)
 {
 	const FormData_pg_class *form = rel->rd_rel;
 
-	return form->reltuples < 0 || (form->reltuples == 0 && form->relpages == (int32) nblocks &&
-								   form->relallvisible == 0 && ClassAllFrozen(form) == 0);
+	return form->reltuples < 0 ||
+		   (form->reltuples == 0 && form->relpages == (int32) nblocks && !ClassHasMapCounts(form));
 }
 
 /* If emptying a TOAST table would change nothing, count the scan of its index build instead. */

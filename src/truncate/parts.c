@@ -91,8 +91,7 @@ part_has_estimates(Relation part)
 {
 	const FormData_pg_class *form = part->rd_rel;
 
-	return form->reltuples >= 0 || form->relpages != 0 || form->relallvisible != 0 ||
-		   ClassAllFrozen(form) != 0;
+	return form->reltuples >= 0 || form->relpages != 0 || ClassHasMapCounts(form);
 }
 
 /* Is a horizon older than VACUUM would leave it?  Nothing vacuums a temporary table. */

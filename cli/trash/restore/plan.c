@@ -155,8 +155,8 @@ find_ends(const Planner *planner, PGconn *conn)
 		" WHERE" SQL_RELATION_NAMED("name") "IS NULL",
 		PARAMS(names.data));
 	for (int row = 0; row < PQntuples(result); row++)
-		trash_add_need(trash, (Need){owners.values[field_int(result, row, 0)],
-									 copies.values[field_int(result, row, 0)]});
+		trash_add_need(trash, (Need){vector_at(&owners, field_int(result, row, 0)),
+									 vector_at(&copies, field_int(result, row, 0))});
 	PQclear(result);
 	termPQExpBuffer(&names);
 	vector_free(&owners);
@@ -243,7 +243,7 @@ stop_clashes(const Restore *restore, PGconn *conn)
 	result = run_query(conn, clashes_sql, PARAMS(literal, schemas.data));
 	for (int row = 0; row < PQntuples(result); row++)
 	{
-		Fate *fate = &restore->fates[positions.values[field_int(result, row, 0)]];
+		Fate *fate = &restore->fates[vector_at(&positions, field_int(result, row, 0))];
 
 		if (field_bool(result, row, 1))
 			fate_stop(
