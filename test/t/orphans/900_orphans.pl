@@ -161,8 +161,8 @@ sql($node, q{ROLLBACK PREPARED 'elsewhere'}, 'template1');
 # The snapshot keeps the row of the rewrite's transient heap, which is in "global" and not shared.
 $job = hold('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT');
 sql($node, 'VACUUM FULL pg_shdescription');
-like(sql($node, "$listing(false)"), qr/^\Q$shared\E\|t/m, 'a rewrite of a shared catalog leaves no doubt');
-release($job);
+like(sql($node, "$listing(false)"), qr/^\Q$shared\E\|t/m, 'a shared catalog can be rewritten');
+end_held($job);
 unlink "$data/$shared";
 
 $job = hold('SELECT');
