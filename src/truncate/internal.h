@@ -54,6 +54,7 @@ extern void kept_add_sequence(Oid relid, Oid owner);
 extern void kept_uncount(Oid relid);
 extern bool kept_any(void);
 extern bool kept_has_old_files(Oid relid);
+extern bool kept_before_subtransaction(Oid relid);
 extern List *kept_tables(void);
 extern void kept_before_write(Oid relid, char relkind, bool try_again);
 

@@ -20,6 +20,7 @@ typedef struct Kept
 {
 	Oid relid;
 	SubTransactionId kept_in; /* the outermost that kept its files, or invalid */
+	SubTransactionId last_kept_in;
 	bool is_table;
 	bool is_partition;
 	bool is_due;	 /* has no write come since it was last kept? */
@@ -82,6 +83,7 @@ keep(Oid relid, bool is_table, int nparts)
 		*(Kept **) ledger_append(&transaction.kept) = entry;
 		entry->kept_in = GetCurrentSubTransactionId();
 	}
+	entry->last_kept_in = GetCurrentSubTransactionId();
 	entry->is_table = is_table;
 	entry->is_due = true;
 	count_as(entry, nparts);
@@ -173,6 +175,15 @@ kept_has_old_files(Oid relid)
 	if (table != NULL)
 		relation_close(table, NoLock);
 	return table != NULL && entry->is_table;
+}
+
+/* Was the relation kept, for the last time, before this subtransaction began? */
+bool
+kept_before_subtransaction(Oid relid)
+{
+	const Kept *entry = find(relid);
+
+	return entry != NULL && entry->last_kept_in < GetCurrentSubTransactionId();
 }
 
 /* Truncate a table for real, if that loses nothing and need not wait for a part. */

@@ -35,40 +35,53 @@ truncate_before_query(const QueryDesc *query)
 
 /* Look a name up with no lock and no error, which are the statement's to take and raise. */
 static Oid
-before_write_to(const RangeVar *name)
+look_up(const RangeVar *name)
 {
-	Oid relid = name->schemaname == NULL
-					? RelnameGetRelid(name->relname)
-					: get_relname_relid(name->relname, LookupNamespaceNoError(name->schemaname));
+	return name->schemaname == NULL
+			   ? RelnameGetRelid(name->relname)
+			   : get_relname_relid(name->relname, LookupNamespaceNoError(name->schemaname));
+}
 
+static void
+before_write_to(Oid relid)
+{
 	kept_before_write(relid, get_rel_relkind(relid), true);
-	return relid;
+}
+
+/* The option by which a COPY asks to freeze its rows, or NULL. */
+static DefElem *
+freeze_option(const UtilityCall *call)
+{
+	ListCell *cell;
+
+	foreach(cell, castNode(CopyStmt, call->pstmt->utilityStmt)->options)
+	{
+		if (strcmp(lfirst_node(DefElem, cell)->defname, "freeze") == 0)
+			return defGetBoolean(lfirst(cell)) ? lfirst(cell) : NULL;
+	}
+	return NULL;
 }
 
 /*
- * The server freezes rows only in a new file.  If it is too late for one, have the
- * rows loaded unfrozen, unless the server has another reason to refuse.
+ * The server freezes rows only in a file from this subtransaction.  If it is too late
+ * for one, have the rows loaded unfrozen, unless the server has another reason to refuse.
  */
 static void
 before_copy_from(UtilityCall *call)
 {
-	const CopyStmt *stmt = castNode(CopyStmt, call->pstmt->utilityStmt);
-	ListCell *cell;
+	Oid relid = look_up(castNode(CopyStmt, call->pstmt->utilityStmt)->relation);
 
-	if (!kept_has_old_files(before_write_to(stmt->relation)))
+	if (kept_before_subtransaction(relid) && freeze_option(call) != NULL)
+		return;
+	before_write_to(relid);
+	if (!kept_has_old_files(relid) || freeze_option(call) == NULL)
 		return;
 	InvalidateCatalogSnapshot();
 	if (!ThereAreNoPriorRegisteredSnapshots() || !ThereAreNoReadyPortals())
 		return;
 
 	call->pstmt = copyObject(call->pstmt);
-	foreach(cell, castNode(CopyStmt, call->pstmt->utilityStmt)->options)
-	{
-		DefElem *option = lfirst(cell);
-
-		if (strcmp(option->defname, "freeze") == 0 && defGetBoolean(option))
-			option->arg = (Node *) makeInteger(0);
-	}
+	freeze_option(call)->arg = (Node *) makeInteger(0);
 }
 
 /*
@@ -130,7 +143,7 @@ before_alter_table(const AlterTableStmt *stmt)
 				before_write_to_all((const Node *) stmt);
 				break;
 			default:
-				(void) before_write_to(stmt->relation);
+				before_write_to(look_up(stmt->relation));
 		}
 	}
 }
@@ -150,7 +163,7 @@ truncate_before_utility(UtilityCall *call)
 	if (IsA(node, CopyStmt) && ((const CopyStmt *) node)->is_from)
 		before_copy_from(call);
 	else if (IsA(node, IndexStmt))
-		(void) before_write_to(((const IndexStmt *) node)->relation);
+		before_write_to(look_up(((const IndexStmt *) node)->relation));
 	else if (IsA(node, AlterTableStmt))
 		before_alter_table((const AlterTableStmt *) node);
 	else if (IsA(node, AlterTableMoveAllStmt) || IsA(node, VacuumStmt))

@@ -398,7 +398,8 @@ check('COPY through a partitioned table', { skipped => 0, late => 1 }, q{
 	CREATE TABLE parted (LIKE t) PARTITION BY LIST (id); ALTER TABLE parted ATTACH PARTITION t DEFAULT;
 	BEGIN; TRUNCATE parted; COPY s.parted (id) FROM PROGRAM 'seq 3'; ROLLBACK; TABLE sizes});
 
-check('COPY FREEZE and savepoints', { skipped => 2, late => 3, errors => 2 }, q{
+check('COPY FREEZE and savepoints', { skipped => 3, late => 3, errors => 3 }, q{
+	BEGIN; TRUNCATE t; SAVEPOINT a; :copy FREEZE; ROLLBACK;
 	BEGIN; TRUNCATE t; SAVEPOINT a; :copy; ROLLBACK TO a; RELEASE a; :copy FREEZE; :rows; ROLLBACK;
 	BEGIN; SAVEPOINT a; TRUNCATE t; RELEASE a; :copy FREEZE; TABLE sizes; ROLLBACK; TABLE sizes;
 	BEGIN; SAVEPOINT a; TRUNCATE t; ROLLBACK TO a; :copy FREEZE; ROLLBACK;
@@ -559,9 +560,9 @@ like(
 
 is( sql(
 		$ours, q{
-		BEGIN; TRUNCATE s.t; SAVEPOINT a; COPY s.t (id) FROM PROGRAM 'seq 3' FREEZE;
+		BEGIN; TRUNCATE s.t; SAVEPOINT a; TRUNCATE s.t; COPY s.t (id) FROM PROGRAM 'seq 3' FREEZE;
 		SELECT pg_relation_size('s.t', 'vm') > 0; ROLLBACK}),
-	't', 'COPY FREEZE works in a later savepoint');
+	't', 'COPY FREEZE works in a later savepoint that truncates again');
 
 my $wal = q{
 	CREATE TABLE w (id int PRIMARY KEY, a int UNIQUE, b text UNIQUE);
