@@ -44,7 +44,7 @@ sub waiter
 	return $self->{waiting} ? $self->{waiting}{session} : '';
 }
 
-# What differs between two stock servers too: file numbers, OIDs, XIDs and PIDs, the
+# What differs between two stock servers too: file numbers, OIDs, XIDs, LSNs and PIDs, the
 # numbers of temporary schemas, and which of several bad rows is met first.
 sub _mask
 {
@@ -54,6 +54,7 @@ sub _mask
 	s{"(?:base|pg_tblspc)/[^"]*"}{"file"}g;
 	s/\b(OID|database|relation|transaction|pivot|toast value|process) \d+/$1 N/gi;
 	s/(?<= )1\d{8}\b/N/g;    # any other OID: digests are in parentheses, and nothing else is that large
+	s{\blsn=[0-9A-F]+/[0-9A-F]+}{lsn=N}g;
 	s/^(DETAIL: .*?(?:=| contains )) ?\(.*\)/$1(row)/mg;
 	return $_;
 }
