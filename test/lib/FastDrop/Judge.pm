@@ -159,6 +159,8 @@ sub round
 	}
 	$self->_count($stock);
 
+	my $difference = $self->difference(\@steps, $stock) or return;
+
 	# A rolled-back SET TABLESPACE can leave an index pointing past its heap's end.  A read there
 	# fails, and the next extension adopts that buffer with whatever it happened to hold before.
 	if (any { $_->{output} =~ /^ERROR: .* should be empty but is not/m } @$stock)
@@ -166,8 +168,6 @@ sub round
 		$self->{tally}{'rounds in which the stock server met its own damage'}++;
 		return;
 	}
-
-	my $difference = $self->difference(\@steps, $stock) or return;
 
 	# Where a row lands depends a little on when a backend reads its invalidation
 	# messages, on any server.  So a difference in sizes alone has to come again.
