@@ -46,8 +46,8 @@ static ProcessUtility_hook_type next_process_utility = NULL;
 static object_access_hook_type prev_object_access = NULL;
 static ExecutorStart_hook_type prev_executor_start = NULL;
 
-/* Is the utility hook to be installed only once all libraries are loaded? */
-static bool utility_hook_is_late = false;
+/* Are the hooks on statements to be installed only once all libraries are loaded? */
+static bool statement_hooks_are_late = false;
 
 /* Outside any statement, drops come from ON COMMIT DROP or the end of the session. */
 static Statement no_statement = {.drops_are_final = true};
@@ -287,11 +287,13 @@ release_resources(ResourceReleasePhase phase, bool is_commit, bool is_top_level,
 }
 
 static void
-install_utility_hook(void)
+install_statement_hooks(void)
 {
 	next_process_utility =
 		ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
+	prev_executor_start = ExecutorStart_hook;
+	ExecutorStart_hook = executor_start;
 }
 
 static void
@@ -301,8 +303,8 @@ request_shmem(void)
 		prev_shmem_request();
 
 	/* This is the first call that we get once every library is loaded. */
-	if (utility_hook_is_late)
-		install_utility_hook();
+	if (statement_hooks_are_late)
+		install_statement_hooks();
 
 	RequestAddinShmemSpace(stats_shmem_size());
 	RequestAddinShmemSpace(progress_shmem_size());
@@ -332,12 +334,12 @@ start_shmem(void)
  * Install every hook and callback, in this order:
  *
  * 1. Shared memory, which the views need even if we are passive.  Then we stop here.
- * 2. Objects and queries.
+ * 2. Objects.
  * 3. The ends of transactions.  The server calls the newest callback first, so ours
  *    come last if we are the first library.
  * 4. The redo functions.
- * 5. Utility statements.  Citus refuses to load after a library that has set this
- *    hook, so before Citus it is put off until request_shmem().
+ * 5. Utility statements and queries.  Citus refuses to load after a library that has
+ *    set either hook, so before Citus they are put off until request_shmem().
  */
 void
 hooks_install(const LoadOrder *order)
@@ -353,8 +355,6 @@ hooks_install(const LoadOrder *order)
 
 	prev_object_access = object_access_hook;
 	object_access_hook = object_access;
-	prev_executor_start = ExecutorStart_hook;
-	ExecutorStart_hook = executor_start;
 
 	RegisterXactCallback(transaction_event, NULL);
 	RegisterSubXactCallback(subtransaction_event, NULL);
@@ -362,7 +362,7 @@ hooks_install(const LoadOrder *order)
 
 	redo_install();
 
-	utility_hook_is_late = order->before_citus;
-	if (!utility_hook_is_late)
-		install_utility_hook();
+	statement_hooks_are_late = order->before_citus;
+	if (!statement_hooks_are_late)
+		install_statement_hooks();
 }

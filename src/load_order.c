@@ -3,7 +3,7 @@
  *		Where this library was loaded from, and where it stands among the others.
  *
  * Citus is known by name, because it stops the server if a library before it has
- * set ProcessUtility_hook.  Beside it we are never first, wherever we are listed.
+ * set a hook on statements.  Beside it we are never first, wherever we are listed.
  */
 #include "postgres.h"
 

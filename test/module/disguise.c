@@ -13,7 +13,10 @@
  */
 #include "postgres.h"
 
+#include "commands/explain.h"
+#include "executor/executor.h"
 #include "miscadmin.h"
+#include "optimizer/planner.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "tcop/utility.h"
@@ -84,7 +87,8 @@ disguise_install(void)
 		report_old_release();
 	else if (strcmp(disguise, "citus") == 0)
 	{
-		if (ProcessUtility_hook != NULL)
+		if (planner_hook != NULL || ProcessUtility_hook != NULL || ExecutorStart_hook != NULL ||
+			ExecutorRun_hook != NULL || ExplainOneQuery_hook != NULL)
 			elog(ERROR, "citus must be loaded first");
 		ProcessUtility_hook = announce_statement;
 	}
