@@ -177,13 +177,11 @@ kept_has_old_files(Oid relid)
 	return table != NULL && entry->is_table;
 }
 
-/* Was the relation kept, for the last time, before this subtransaction began? */
+/* Does the table have old files, which it last kept before this subtransaction began? */
 bool
 kept_before_subtransaction(Oid relid)
 {
-	const Kept *entry = find(relid);
-
-	return entry != NULL && entry->last_kept_in < GetCurrentSubTransactionId();
+	return kept_has_old_files(relid) && find(relid)->last_kept_in < GetCurrentSubTransactionId();
 }
 
 /* Truncate a table for real, if that loses nothing and need not wait for a part. */

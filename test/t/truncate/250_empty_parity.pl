@@ -472,6 +472,11 @@ check('untouched sequences', { skipped => 4, relations => 20 }, q{
 	BEGIN; TRUNCATE t RESTART IDENTITY; TRUNCATE u RESTART IDENTITY; COMMIT;
 	SELECT nextval('t_id_seq'), nextval('u_id_seq')});
 
+check('COPY FREEZE into a table of which only the sequence was kept', { skipped => 0, relations => 0 }, q{
+	INSERT INTO t VALUES (50);
+	BEGIN; TRUNCATE t RESTART IDENTITY; COPY t (body) FROM PROGRAM 'seq 3' FREEZE; ROLLBACK;
+	SELECT nextval('t_id_seq')});
+
 check("a sequence's lock outlives a savepoint", { relations => 5 }, q{
 	BEGIN; SAVEPOINT a; TRUNCATE t RESTART IDENTITY; ROLLBACK TO a; TABLE locks; COMMIT});
 
