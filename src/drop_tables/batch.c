@@ -7,9 +7,9 @@
  * takes names, though, and we were given identities.  So we lock each table by
  * its OID, check that it still has its name, and look again before committing.
  *
- * We never wait for a table while we hold another, so we cannot be part of a
- * deadlock.  The first round waits for no lock, and in later ones only the first
- * group of a batch does.  A batch that fails is rolled back and halved, until
+ * We never wait for a table while we hold another, so those waits cannot be part
+ * of a deadlock.  The first round waits for no table, and in later ones only the
+ * first group of a batch does.  A batch that fails is rolled back and halved, until
  * the error can be laid at one group's door.
  */
 #include "postgres.h"
@@ -50,6 +50,7 @@ typedef struct Run
 	const DropPatience *patience;
 	MemoryContext context; /* outlives the transactions */
 	TimestampTz last_success;
+	int deadlock_ms;	 /* deadlock_timeout, as other sessions presumably have it */
 	int batch_limit;	 /* in groups */
 	int intrusive_limit; /* the same, for a batch that locks a table that stays */
 	long rest_ms;		 /* to be left to others before the next batch */
@@ -103,17 +104,22 @@ set_milliseconds(const char *name, long milliseconds)
 }
 
 /*
- * Locks a table, or raises an error at the deadline.  A waiter cancels autovacuum
- * only when its deadlock_timeout expires, so that must come first.
+ * Bounds each wait for a lock.  A waiter cancels autovacuum only when its
+ * deadlock_timeout expires, so that must come first.
  */
+static void
+limit_waits(const Run *run, long milliseconds)
+{
+	set_milliseconds("lock_timeout", milliseconds);
+	set_milliseconds("deadlock_timeout", Min(run->deadlock_ms, milliseconds / 2));
+}
+
+/* Locks a table, or raises an error at the deadline. */
 static void
 wait_for_table(Run *run, Oid relid, TimestampTz deadline)
 {
-	long left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
-
 	Assert(run->batch_groups == 1);
-	set_milliseconds("lock_timeout", left);
-	set_milliseconds("deadlock_timeout", Min(DeadlockTimeout, left / 2));
+	limit_waits(run, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline));
 	run->awaited = relid;
 	LockRelationOid(relid, AccessExclusiveLock);
 	run->awaited = InvalidOid;
@@ -389,16 +395,16 @@ batch_has_waiters(List *batch)
 }
 
 /*
- * DROP TABLE may yet meet a lock that we did not foresee, such as an event trigger's.
- * That wait must be over long before others look for a deadlock, and they may have
- * been queued behind us since the batch was started.
+ * DROP TABLE may yet meet a lock that we did not foresee, such as an event trigger's or
+ * autovacuum's on a TOAST table.  That wait must be over long before others look for a
+ * deadlock, and they may have been queued behind us since the batch was started.
  */
 static long
 unforeseen_wait_ms(const Run *run, TimestampTz started)
 {
 	long left =
-		DeadlockTimeout / 2 - TimestampDifferenceMilliseconds(started, GetCurrentTimestamp());
-	int usual = Min(run->patience->lock_timeout_ms, DeadlockTimeout / 10);
+		run->deadlock_ms / 2 - TimestampDifferenceMilliseconds(started, GetCurrentTimestamp());
+	int usual = Min(run->patience->lock_timeout_ms, run->deadlock_ms / 10);
 
 	return Min(usual, left);
 }
@@ -415,7 +421,7 @@ attempt_batch(Run *run)
 	PG_TRY();
 	{
 		fill_batch(run);
-		set_milliseconds("lock_timeout", unforeseen_wait_ms(run, started));
+		limit_waits(run, unforeseen_wait_ms(run, started));
 		drop_batch(run->batch);
 		verify_batch(run->batch);
 		run->in_the_way |= batch_has_waiters(run->batch);
@@ -584,6 +590,7 @@ groups_drop(List *groups, const DropPatience *patience)
 	Run run = {.groups = groups,
 			   .patience = patience,
 			   .context = CurrentMemoryContext,
+			   .deadlock_ms = DeadlockTimeout,
 			   .batch_limit = MAX_BATCH_GROUPS,
 			   .intrusive_limit = FIRST_INTRUSIVE_LIMIT};
 

@@ -164,6 +164,15 @@ release($first);
 finish_sql($job);
 is(join(' ', slurp_file($node->logfile) =~ /would wait (\d\w*)/g),
 	'1ms', 'after a long wait for one table there is none for another');
+
+sql($node, 'CREATE TABLE awaited ()');
+$first = hold('TABLE awaited');
+$job = start_sql($node, q{SET deadlock_timeout = '1 h'},
+	q{CALL fastdrop.drop_tables(ARRAY['awaited']::regclass[], lock_timeout => '1 min')});
+await_sql($node, q{EXISTS (SELECT FROM pg_locks WHERE NOT granted)});
+release($first);
+finish_sql($job);
+is((slurp_file($node->logfile) =~ /would wait (\d\w*)/g)[-1], '1min', 'after a short one there is the usual');
 sql($node, 'DROP EVENT TRIGGER tell');
 
 # Each statement is made to outlast lock_timeout.
@@ -189,6 +198,24 @@ for my $case (
 			WITH gone AS (DELETE FROM batches RETURNING *) SELECT string_agg(size::text, ' ' ORDER BY id) FROM gone}),
 		qr/\n$sizes$/,
 		$name);
+}
+
+# Autovacuum locks a TOAST table without its owner, and this one would take minutes.
+sql($node, 'DROP EVENT TRIGGER slow; ALTER SYSTEM SET autovacuum = on; ALTER SYSTEM SET autovacuum_naptime = 1');
+$node->reload;
+for my $case (
+	[ procedure => sub { sql($node, q{CALL fastdrop.drop_tables('{toasty}'::regclass[])}) } ],
+	[ program => sub { $node->command_ok([qw(pg_fastdrop drop --yes -t toasty)], 'the program succeeds') } ])
+{
+	sql($node, q{
+		CREATE TABLE toasty (body text) WITH (autovacuum_enabled = off, toast.autovacuum_enabled = on,
+			toast.autovacuum_vacuum_cost_delay = 100, toast.autovacuum_vacuum_cost_limit = 1);
+		ALTER TABLE toasty ALTER body SET STORAGE EXTERNAL;
+		INSERT INTO toasty SELECT repeat('x', 8000) FROM generate_series(1, 5000); DELETE FROM toasty});
+	await_sql($node, q{EXISTS (SELECT FROM pg_stat_progress_vacuum JOIN pg_class ON reltoastrelid = relid
+		WHERE relname = 'toasty')});
+	$case->[1]->();
+	is(sql($node, q{SELECT to_regclass('toasty')}), '', "the $case->[0] cancels autovacuum of a TOAST table");
 }
 
 stop_and_check_log($node, qr/not dropped/);
