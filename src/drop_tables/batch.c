@@ -105,13 +105,17 @@ set_milliseconds(const char *name, long milliseconds)
 
 /*
  * Bounds each wait for a lock.  A waiter cancels autovacuum only when its
- * deadlock_timeout expires, so that must come first.
+ * deadlock_timeout expires, so for a lone group that must come first.  A larger batch
+ * should fail and be halved: the worker would move on to its next table, and the
+ * waits would add up.
  */
 static void
 limit_waits(const Run *run, long milliseconds)
 {
 	set_milliseconds("lock_timeout", milliseconds);
-	set_milliseconds("deadlock_timeout", Min(run->deadlock_ms, milliseconds / 2));
+	set_milliseconds("deadlock_timeout", run->batch_groups == 1
+											 ? Min(run->deadlock_ms, milliseconds / 2)
+											 : run->deadlock_ms);
 }
 
 /* Locks a table, or raises an error at the deadline. */
