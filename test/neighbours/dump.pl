@@ -39,10 +39,11 @@ for my $options ('--jobs=2', '--single-transaction')
 		],
 		"pg_restore $options");
 	is(plain_dump($target), $expected, "pg_restore $options: the same database");
-
-	# A parallel restore truncates each new table before it loads it.
-	is(paths_that_ran($target), $options =~ /jobs/ ? 'drop empty' : 'drop',
-		"pg_restore $options: our path ran");
+	is(paths_that_ran($target), 'drop', "pg_restore $options: our path ran");
+	like(
+		path_stats($target, 'empty')->{last_fallback_reason},
+		qr/went on to write/,
+		'... and its tables got their files as they were loaded') if $options =~ /jobs/;
 }
 check_health($target, 'restored');
 
