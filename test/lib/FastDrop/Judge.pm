@@ -153,7 +153,8 @@ sub round
 	# A fault of the stock server's own leaves nothing to compare with.  Anything else is the judge's.
 	if ($stock->[-1]{broken})
 	{
-		die "seed $seed, at \"$steps[-1]\": $stock->[-1]{output}\n" if $stock->[-1]{output} !~ /terminated by signal/;
+		die "seed $seed, at \"$steps[-1]\": $stock->[-1]{output}\n"
+		  if $stock->[-1]{output} !~ /terminated by signal|^TRAP: /m;
 		$self->{tally}{'rounds that crashed the stock server'}++;
 		return;
 	}
