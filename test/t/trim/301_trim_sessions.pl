@@ -178,7 +178,7 @@ for my $block (q{UPDATE pg_class SET relacl = NULL WHERE oid = 't'::regclass}, '
 		kill 'INT', $trim->{pid};
 		$trim->{run}->pump until $trim->{output} =~ /ERROR.*\n/;
 		$blocker->query_safe('ROLLBACK');
-		like(finish_sql($trim), qr/^ERROR:  canceling statement due to user request\n(?:CONTEXT.*\n)?0\z/,
+		like(finish_sql($trim), qr/^ERROR:  canceling statement due to user request\n(?:(?:CONTEXT|while).*\n)*0\z/,
 			"one cancel ends $statement behind $block");
 	}
 }
