@@ -40,7 +40,7 @@ my $standby = standby_of($primary, $standby_has_library);
 
 # For each OID, the last that its client reported: creating, created, filled, dropping or dropped.
 my %state;
-my (%filled, %cut_short, %excused);
+my (%filled, %cut_short, %unlogged, %excused);
 my $last_oid = 100_000;
 
 # A database is named after its OID.  Its own dropped table may still be waiting when it goes.
@@ -119,6 +119,7 @@ sub is_excused
 	my ($path, $oid) = @_;
 	my $excuse =
 		$cut_short{$oid} ? 'CREATE DATABASE was cut short'
+	  : $unlogged{$oid} ? 'the server dropped a database that had lost its folder'
 	  : file_system() && $path =~ m{/pg_tblspc/} ? 'the server dropped from another disk'
 	  : return 0;
 
@@ -146,12 +147,18 @@ sub node_is_intact
 	  && log_is_clean($node);
 }
 
+# The server tells its standbys only of the folders that it finds.  So they keep one that
+# it had removed, but not yet logged, when it crashed.
 sub drop_by_hand
 {
 	my ($label) = @_;
+	my $data = $primary->data_dir;
 
 	for my $name (split /\n/, sql($primary, $INVALID))
 	{
+		my $oid = sql($primary, "SELECT oid FROM pg_database WHERE datname = '$name'");
+
+		$unlogged{$oid} = 1 if !grep { -d } "$data/base/$oid", glob qq{"$data/pg_tblspc/*/*/$oid"};
 		sql($primary, "DROP DATABASE $name");
 		tally('invalid databases', $label);
 	}
