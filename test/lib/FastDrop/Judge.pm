@@ -164,7 +164,9 @@ sub round
 
 	# A rolled-back SET TABLESPACE can leave an index pointing past its heap's end.  A read there
 	# fails, and the next extension adopts that buffer with whatever it happened to hold before.
-	if (any { $_->{output} =~ /^ERROR: .* should be empty but is not/m } @$stock)
+	# Where we had rebuilt the index for the move, ours has no such damage.
+	if ($difference->{stock} =~ /^ERROR:  could not read block|caught XX001$/m
+		|| any { $_->{output} =~ /^ERROR: .* should be empty but is not/m } @$stock)
 	{
 		$self->{tally}{'rounds in which the stock server met its own damage'}++;
 		return;
