@@ -141,6 +141,16 @@ sub _count
 	return;
 }
 
+# Has a read gone past a file's end, or has an index found more rows than its table has?
+sub _shows_damage
+{
+	my ($output) = @_;
+	my ($rows) = $output =~ /^rows of \S+: (\d+)/m;
+
+	return $output =~ /^ERROR:  could not read block|caught XX001$/m
+	  || defined $rows && any { $_ > $rows } $output =~ /^rows by \S+: (\d+)/mg;
+}
+
 # round(SEED) writes and plays one script.  It returns the difference, with the script as "steps", or undef.
 sub round
 {
@@ -165,7 +175,7 @@ sub round
 	# A rolled-back SET TABLESPACE can leave an index pointing past its heap's end.  A read there
 	# fails, and the next extension adopts that buffer with whatever it happened to hold before.
 	# Where we had rebuilt the index for the move, ours has no such damage.
-	if ($difference->{stock} =~ /^ERROR:  could not read block|caught XX001$/m
+	if (_shows_damage($difference->{stock})
 		|| any { $_->{output} =~ /^ERROR: .* should be empty but is not/m } @$stock)
 	{
 		$self->{tally}{'rounds in which the stock server met its own damage'}++;
