@@ -141,13 +141,13 @@ sub _count
 	return;
 }
 
-# Has a read gone past a file's end, or has an index found more rows than its table has?
+# Has a read gone past a file's end, or left its trace?  Or has an index found more rows than its table has?
 sub _shows_damage
 {
 	my ($output) = @_;
 	my ($rows) = $output =~ /^rows of \S+: (\d+)/m;
 
-	return $output =~ /^ERROR:  could not read block|caught XX001$/m
+	return $output =~ /^ERROR:  (?:could not read block|.* should be empty but is not)|caught XX001$/m
 	  || defined $rows && any { $_ > $rows } $output =~ /^rows by \S+: (\d+)/mg;
 }
 
@@ -172,11 +172,10 @@ sub round
 
 	my $difference = $self->difference(\@steps, $stock) or return;
 
-	# A rolled-back SET TABLESPACE can leave an index pointing past its heap's end.  A read there
-	# fails, and the next extension adopts that buffer with whatever it happened to hold before.
-	# Where we had rebuilt the index for the move, ours has no such damage.
-	if (_shows_damage($difference->{stock})
-		|| any { $_->{output} =~ /^ERROR: .* should be empty but is not/m } @$stock)
+	# A rolled-back SET TABLESPACE can leave an index pointing past its heap's end, unless we had
+	# rebuilt it for the move.  A read there fails, and on either server the next extension adopts
+	# that buffer with whatever it happened to hold before.  So nothing later can be compared.
+	if (any { _shows_damage($_->{output}) } @$stock[ 0 .. $difference->{step} ])
 	{
 		$self->{tally}{'rounds in which the stock server met its own damage'}++;
 		return;
