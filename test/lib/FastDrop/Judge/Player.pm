@@ -189,6 +189,7 @@ sub _play_in_session
 		return $self->_quit($name);
 	}
 
+	$self->{server}->flush_wal if $sql =~ /^VACUUM/;
 	$session->start($sql);
 	if (!$self->_settle($result, 0.003))
 	{

@@ -129,6 +129,16 @@ sub is_alone
 		WHERE datname = 'judge' AND pid IS DISTINCT FROM %d}, $session->pid);
 }
 
+# A commit that wrote only to temporary tables is left to the WAL writer.  Until that comes,
+# VACUUM cannot mark the pages of recent transactions as all-visible.
+sub flush_wal
+{
+	my ($self) = @_;
+
+	$self->ask(q{SELECT pg_logical_emit_message(true, 'flush', '')});
+	return;
+}
+
 sub cancel
 {
 	my ($self, $session) = @_;
