@@ -158,17 +158,31 @@ is(take_database_counts($ours), '0/1 the database has a replication slot', '... 
 
 # A change of the row takes no lock on the database, and the drop waits for its commit.
 # From 18 on, a GRANT that follows takes that lock, and deadlocks on the stock server too.
-my @grant = sql($ours, 'SHOW server_version_num') < 180_000 ? 'GRANT CONNECT ON DATABASE hollow60001 TO PUBLIC' : ();
-for my $node (@nodes)
+sub drop_during
 {
-	my ($drop) = hollow_databases($node, 60_001);
-	my $commit = leave_open($node, 'ALTER DATABASE hollow60001 ALLOW_CONNECTIONS false', @grant);
-	my $job    = start_sql($node, $drop);
+	my (@statements) = @_;
 
-	await_waiters($node, 2);
-	is($commit->() . finish_sql($job), '', $node->name . ': a drop during ALTER DATABASE');
+	for my $node (@nodes)
+	{
+		my ($drop) = hollow_databases($node, 60_001);
+		my $commit = leave_open($node, @statements);
+		my $job    = start_sql($node, $drop);
+
+		await_waiters($node, 2);
+		is($commit->() . finish_sql($job), '', $node->name . ": a drop during @statements");
+		sql($node, 'SELECT fastdrop.drain()') if $node == $ours;
+	}
+	return take_database_counts($ours);
 }
-is(take_database_counts($ours), '1/0', '... is deferred');
+
+my $alter = 'ALTER DATABASE hollow60001 ALLOW_CONNECTIONS false';
+is(drop_during($alter), '1/0', '... is deferred');
+
+# The drop can wake before the commit has released the GRANT's lock.
+like(
+	drop_during($alter, 'GRANT CONNECT ON DATABASE hollow60001 TO PUBLIC'),
+	qr{\A(?:1/0|0/1 another transaction is granting .*)\z},
+	'... is deferred, or left to the server') if sql($ours, 'SHOW server_version_num') < 180_000;
 
 # This GRANT has looked up both names, and waits for the first row.  Anyone may send it.
 {
