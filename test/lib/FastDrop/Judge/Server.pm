@@ -12,6 +12,7 @@ use FastDrop;
 use FastDrop::Judge::Session;
 use File::Basename qw(dirname);
 use PostgreSQL::Test::Utils;
+use Test::More;
 use Time::HiRes qw(sleep);
 
 # Nothing may happen at a time of its own choosing: a background process that
@@ -168,6 +169,12 @@ sub restart
 
 	delete $self->{watcher};
 	$self->{node}->stop($mode, fail_ok => 1);
+
+	# On any server, a first recovery can trip over an unlogged relation whose creation was rolled back.
+	my $offset = -s $self->{node}->logfile;
+	return if $self->{node}->start(fail_ok => 1);
+	BAIL_OUT('a server does not start')
+	  if !$self->{node}->log_contains(qr/FATAL:  could not create file .*: File exists/, $offset);
 	$self->{node}->start;
 	return;
 }
