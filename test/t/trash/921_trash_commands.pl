@@ -308,10 +308,12 @@ subtest 'two runs overlap' => sub {
 	make_tables('s', 30, '(id int REFERENCES s.r)');
 	for my $command ([qw(drop --trash -t s.t*)], [qw(restore -n s)])
 	{
-		my @runs = map { start_program(@{$command}, qw(--yes --json --batch-size 3 --retry-time 3min)) } 1, 2;
+		my @logs = map { $node->basedir . "/overlap_$command->[0]_$_.log" } 1, 2;
+		my @runs = map { start_program(@{$command}, qw(--yes --json --batch-size 3 --retry-time 3min --log), $_) } @logs;
 
+		# The logs tell who moved a table.  A report also has those whose ties the run has finished.
 		finish_program($_) for @runs;
-		is_deeply([ (map { $_->{exit} } @runs), scalar grep { /^(?:trashed|restored)$/ } map { values %{ outcomes($_) } } @runs ],
+		is_deeply([ (map { $_->{exit} } @runs), scalar grep { /"(?:trashed|restored)"/ } map { split /\n/, slurp_file($_) } @logs ],
 			[ 0, 0, 30 ], "$command->[0]: each table is moved once") or diag map { $_->{out} . $_->{err} } @runs;
 	}
 	is(sql($node, q{SELECT count(*) FROM pg_constraint WHERE contype = 'f' AND convalidated}) . ' ' . bins(), '30 0', 'all is back');
