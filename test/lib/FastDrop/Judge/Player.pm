@@ -53,7 +53,7 @@ sub _mask
 	s/\b(pg_(?:toast_)?temp|pg_toast|RI_ConstraintTrigger_[ac])_\d+/$1/g;
 	s{"(?:base|pg_tblspc)/[^"]*"}{"file"}g;
 	s/\b(OID|database|relation|transaction|pivot|toast value|process) \d+/$1 N/gi;
-	s/(?<= )1\d{8}\b/N/g;    # any other OID: digests are in parentheses, and nothing else is that large
+	s/(?<=[ "])1\d{8}\b/N/g;    # any other OID: digests are in parentheses, and nothing else is that large
 	s{\blsn=[0-9A-F]+/[0-9A-F]+}{lsn=N}g;
 	s/^(DETAIL: .*?(?:=| contains )) ?\(.*\)/$1(row)/mg;
 	return $_;
