@@ -56,6 +56,10 @@ sub _mask
 	s/(?<=[ "])1\d{8}\b/N/g;    # any other OID: digests are in parentheses, and nothing else is that large
 	s{\blsn=[0-9A-F]+/[0-9A-F]+}{lsn=N}g;
 	s/^(DETAIL: .*?(?:=| contains )) ?\(.*\)/$1(row)/mg;
+
+	# A cast to regclass takes no lock, so on any server a cache may still know a table that is gone.
+	s/^ERROR:  (?:syntax error at or near "N"|relation "\w" does not exist).*?^SQLSTATE \w+/ERROR:  gone\nSQLSTATE 42P01/ms
+	  if /^LINE \d: (?:SELECT contents|.*hashtext)/m;
 	return $_;
 }
 
