@@ -104,26 +104,17 @@ set_milliseconds(const char *name, long milliseconds)
 }
 
 /*
- * Bounds each wait for a lock.  A waiter cancels autovacuum only when its
- * deadlock_timeout expires, so for a lone group that must come first.  A larger batch
- * should fail and be halved: the worker would move on to its next table, and the
- * waits would add up.
+ * Locks a table, or raises an error at the deadline.  A waiter cancels autovacuum
+ * only when its deadlock_timeout expires, so that must come first.
  */
-static void
-limit_waits(const Run *run, long milliseconds)
-{
-	set_milliseconds("lock_timeout", milliseconds);
-	set_milliseconds("deadlock_timeout", run->batch_groups == 1
-											 ? Min(run->deadlock_ms, milliseconds / 2)
-											 : run->deadlock_ms);
-}
-
-/* Locks a table, or raises an error at the deadline. */
 static void
 wait_for_table(Run *run, Oid relid, TimestampTz deadline)
 {
+	long left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+
 	Assert(run->batch_groups == 1);
-	limit_waits(run, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline));
+	set_milliseconds("lock_timeout", left);
+	set_milliseconds("deadlock_timeout", Min(run->deadlock_ms, left / 2));
 	run->awaited = relid;
 	LockRelationOid(relid, AccessExclusiveLock);
 	run->awaited = InvalidOid;
@@ -399,9 +390,9 @@ batch_has_waiters(List *batch)
 }
 
 /*
- * DROP TABLE may yet meet a lock that we did not foresee, such as an event trigger's or
- * autovacuum's on a TOAST table.  That wait must be over long before others look for a
- * deadlock, and they may have been queued behind us since the batch was started.
+ * DROP TABLE may yet meet a lock that we did not foresee, such as an event trigger's.
+ * That wait must be over long before others look for a deadlock, and they may have
+ * been queued behind us since the batch was started.
  */
 static long
 unforeseen_wait_ms(const Run *run, TimestampTz started)
@@ -425,7 +416,7 @@ attempt_batch(Run *run)
 	PG_TRY();
 	{
 		fill_batch(run);
-		limit_waits(run, unforeseen_wait_ms(run, started));
+		set_milliseconds("lock_timeout", unforeseen_wait_ms(run, started));
 		drop_batch(run->batch);
 		verify_batch(run->batch);
 		run->in_the_way |= batch_has_waiters(run->batch);

@@ -207,14 +207,20 @@ is_partition(const ChosenTable *table, Oid class_id, Oid object_id)
 
 /*
  * Notes what dropping this part locks, where others can hold that without the
- * table: a partition, a sequence, or the table that a foreign key refers to.
+ * table: a partition, a sequence, a TOAST table (as autovacuum does), or the table
+ * that a foreign key refers to.
  */
 static void
 add_relation_of_part(ChosenTable *table, Oid class_id, Oid object_id)
 {
-	if (is_partition(table, class_id, object_id) ||
-		(class_id == RelationRelationId && get_rel_relkind(object_id) == RELKIND_SEQUENCE))
-		add_relation(table, object_id);
+	if (class_id == RelationRelationId)
+	{
+		char relkind = get_rel_relkind(object_id);
+
+		if (relkind == RELKIND_SEQUENCE || relkind == RELKIND_TOASTVALUE ||
+			is_partition(table, class_id, object_id))
+			add_relation(table, object_id);
+	}
 	else if (class_id == ConstraintRelationId)
 	{
 		HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(object_id));
