@@ -432,9 +432,31 @@ attempt_batch(Run *run)
 	PG_END_TRY();
 	MemoryContextSwitchTo(TopTransactionContext);
 	CurrentResourceOwner = owner;
+	return error;
+}
 
-	if (error != NULL && (error->sqlerrcode == ERRCODE_QUERY_CANCELED || run->batch == NIL))
-		ReThrowError(error);
+/*
+ * Commits a batch.  Returns the error that undid it, or NULL; either way we are in
+ * a new transaction.  An event trigger may have left work for now, such as a NOTIFY
+ * or a deferred trigger, which can fail or run into our lock_timeout.
+ */
+static ErrorData *
+commit_batch(const Run *run)
+{
+	ErrorData *volatile error = NULL;
+
+	MemoryContextSwitchTo(run->context);
+	PG_TRY();
+	{
+		SPI_commit();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(TopTransactionContext);
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
 	return error;
 }
 
@@ -509,7 +531,7 @@ run_batch(Run *run)
 {
 	int start = run->next;
 	TimestampTz began;
-	const ErrorData *error;
+	ErrorData *error;
 
 	stand_back(run);
 	began = GetCurrentTimestamp();
@@ -520,6 +542,11 @@ run_batch(Run *run)
 	run->awaited = InvalidOid;
 
 	error = attempt_batch(run);
+	if (error == NULL)
+		error = commit_batch(run);
+	if (error != NULL && (error->sqlerrcode == ERRCODE_QUERY_CANCELED || run->batch == NIL))
+		ReThrowError(error);
+
 	if (error == NULL && run->batch != NIL)
 	{
 		group_settle(run->batch, FATE_DROPPED, NULL, NULL);
@@ -534,10 +561,11 @@ run_batch(Run *run)
 		run->batch_limit = run->batch_groups / 2;
 		run->next = start;
 	}
-	MemoryContextSwitchTo(run->context);
-	SPI_commit();
 
-	if (error == NULL && run->intrusive)
+	MemoryContextSwitchTo(run->context);
+	if (error != NULL)
+		SPI_commit(); /* frees what the failed batch has left in memory */
+	else if (run->intrusive)
 		adjust_intrusive_limit(run);
 	if (run->in_the_way)
 		run->rest_ms =

@@ -185,6 +185,32 @@ finish_sql($job);
 is((slurp_file($node->logfile) =~ /would wait (\d\w*)/g)[-1], '1min', 'after a short one there is the usual');
 sql($node, 'DROP EVENT TRIGGER tell');
 
+# An event trigger can leave work for the commit, which can wait or fail.
+sql($node, q{
+	CREATE TABLE fine (); CREATE TABLE refused (); CREATE TABLE delayed (); CREATE TABLE audit (name text);
+	CREATE FUNCTION note() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN
+		INSERT INTO audit SELECT object_name FROM pg_event_trigger_dropped_objects() WHERE original; END$$;
+	CREATE FUNCTION review() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+		IF NEW.name = 'refused' THEN RAISE 'not this one'; END IF;
+		IF NEW.name = 'delayed' THEN PERFORM pg_advisory_xact_lock(1); END IF;
+		RETURN NULL; END$$;
+	CREATE CONSTRAINT TRIGGER review AFTER INSERT ON audit INITIALLY DEFERRED
+		FOR EACH ROW EXECUTE FUNCTION review();
+	CREATE EVENT TRIGGER note ON sql_drop EXECUTE FUNCTION note()});
+$first = hold('SELECT pg_advisory_xact_lock(1)');
+my $row = run_sql($node, 'SET client_min_messages = error',
+	q{CALL fastdrop.drop_tables('{refused, fine, delayed}'::regclass[], retry_time => '0')});
+like($row, qr/^1[|].*not this one/, 'a commit that fails does not end the call');
+is_deeply(remaining($row), { refused => 'error', delayed => 'busy' }, 'and its table has the reason');
+is(sql($node, q{SELECT name, to_regclass('refused'), to_regclass('fine'), to_regclass('delayed') FROM audit}),
+	'fine|refused||delayed', 'the catalogs agree');
+
+$job = start_sql($node, q{CALL fastdrop.drop_tables('{delayed}'::regclass[], retry_time => '1 h')});
+await_sql($node, q{EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'Extension' AND query ~ '^CALL')});
+release($first);
+is(finish_sql($job), '1|[]', 'a commit that met a lock is tried again');
+sql($node, 'DROP EVENT TRIGGER note');
+
 # Each statement is made to outlast lock_timeout.
 sql($node, q{
 	CREATE TABLE batches (id serial, size int);
