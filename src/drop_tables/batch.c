@@ -567,7 +567,9 @@ run_batch(Run *run)
 		SPI_commit(); /* frees what the failed batch has left in memory */
 	else if (run->intrusive)
 		adjust_intrusive_limit(run);
-	if (run->in_the_way)
+
+	/* A failed batch has lost its locks, and with them the sight of who waited. */
+	if (run->in_the_way || (error != NULL && run->intrusive))
 		run->rest_ms =
 			Max(run->rest_ms, TimestampDifferenceMilliseconds(began, GetCurrentTimestamp()));
 }

@@ -236,6 +236,18 @@ for my $case (
 		$name);
 }
 
+# A plain error brings no second round, so the only pauses are those after failed batches.
+make_tables('s', 30, '(id int REFERENCES customers)');
+sql($node, q{
+	CREATE OR REPLACE FUNCTION slow() RETURNS event_trigger LANGUAGE plpgsql
+		AS $$BEGIN PERFORM pg_sleep(0.3); RAISE 'no'; END$$});
+$job = start_sql($node,
+	q{CALL fastdrop.drop_tables(query => $$SELECT oid FROM pg_class WHERE relnamespace = 's'::regnamespace$$)});
+ok( $node->poll_query_until('postgres', q{
+		SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'Extension' AND query ~ '^CALL'}),
+	'it stands back after a batch that fails');
+finish_sql($job);
+
 # Autovacuum locks a TOAST table without its owner, and this one would take minutes.
 sql($node, 'DROP EVENT TRIGGER slow; ALTER SYSTEM SET autovacuum = on; ALTER SYSTEM SET autovacuum_naptime = 1');
 $node->reload;
@@ -254,5 +266,5 @@ for my $case (
 	is(sql($node, q{SELECT to_regclass('toasty')}), '', "the $case->[0] cancels autovacuum of a TOAST table");
 }
 
-stop_and_check_log($node, qr/not dropped/);
+stop_and_check_log($node, qr/not dropped|due to user request/);
 done_testing();
