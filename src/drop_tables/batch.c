@@ -104,17 +104,26 @@ set_milliseconds(const char *name, long milliseconds)
 }
 
 /*
- * Locks a table, or raises an error at the deadline.  A waiter cancels autovacuum
- * only when its deadlock_timeout expires, so that must come first.
+ * Bounds each wait for a lock.  A waiter cancels autovacuum only when its
+ * deadlock_timeout expires, so for a lone group that must come first.  A larger batch
+ * should fail and be halved: the worker would move on to its next table, and the
+ * waits would add up.
  */
+static void
+limit_waits(const Run *run, long milliseconds)
+{
+	set_milliseconds("lock_timeout", milliseconds);
+	set_milliseconds("deadlock_timeout", run->batch_groups == 1
+											 ? Min(run->deadlock_ms, milliseconds / 2)
+											 : run->deadlock_ms);
+}
+
+/* Locks a table, or raises an error at the deadline. */
 static void
 wait_for_table(Run *run, Oid relid, TimestampTz deadline)
 {
-	long left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
-
 	Assert(run->batch_groups == 1);
-	set_milliseconds("lock_timeout", left);
-	set_milliseconds("deadlock_timeout", Min(run->deadlock_ms, left / 2));
+	limit_waits(run, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline));
 	run->awaited = relid;
 	LockRelationOid(relid, AccessExclusiveLock);
 	run->awaited = InvalidOid;
@@ -390,9 +399,9 @@ batch_has_waiters(List *batch)
 }
 
 /*
- * DROP TABLE may yet meet a lock that we did not foresee, such as an event trigger's.
- * That wait must be over long before others look for a deadlock, and they may have
- * been queued behind us since the batch was started.
+ * DROP TABLE may yet meet a lock that we did not foresee, such as an event trigger's or
+ * autovacuum's on a partition's TOAST table.  That wait must be over long before others look
+ * for a deadlock, and they may have been queued behind us since the batch was started.
  */
 static long
 unforeseen_wait_ms(const Run *run, TimestampTz started)
@@ -416,7 +425,7 @@ attempt_batch(Run *run)
 	PG_TRY();
 	{
 		fill_batch(run);
-		set_milliseconds("lock_timeout", unforeseen_wait_ms(run, started));
+		limit_waits(run, unforeseen_wait_ms(run, started));
 		drop_batch(run->batch);
 		verify_batch(run->batch);
 		run->in_the_way |= batch_has_waiters(run->batch);

@@ -207,8 +207,11 @@ is_partition(const ChosenTable *table, Oid class_id, Oid object_id)
 
 /*
  * Notes what dropping this part locks, where others can hold that without the
- * table: a partition, a sequence, a TOAST table (as autovacuum does), or the table
+ * table: a partition, a sequence, its TOAST table (as autovacuum does), or the table
  * that a foreign key refers to.
+ *
+ * Its partitions' TOAST tables are left to DROP TABLE.  If we let go of the partitions
+ * to wait for one, the cancelled worker would move on to the next, again and again.
  */
 static void
 add_relation_of_part(ChosenTable *table, Oid class_id, Oid object_id)
@@ -217,8 +220,8 @@ add_relation_of_part(ChosenTable *table, Oid class_id, Oid object_id)
 	{
 		char relkind = get_rel_relkind(object_id);
 
-		if (relkind == RELKIND_SEQUENCE || relkind == RELKIND_TOASTVALUE ||
-			is_partition(table, class_id, object_id))
+		if (relkind == RELKIND_SEQUENCE || is_partition(table, class_id, object_id) ||
+			(relkind == RELKIND_TOASTVALUE && table->relkind == RELKIND_RELATION))
 			add_relation(table, object_id);
 	}
 	else if (class_id == ConstraintRelationId)

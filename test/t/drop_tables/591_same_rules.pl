@@ -150,6 +150,17 @@ is(sql($node, q{SELECT count(*) FROM pg_locks WHERE relation = 'noted'::regclass
 release($first);
 is(finish_sql($job), '1|[]', 'which goes with its owner');
 
+sql($node, 'CREATE TABLE notes (body text) PARTITION BY LIST (body); CREATE TABLE noted PARTITION OF notes DEFAULT');
+$toast = sql($node, q{SELECT reltoastrelid::regclass FROM pg_class WHERE relname = 'noted'});
+$first = hold("TABLE $toast");
+$job = start_sql($node, q{SET deadlock_timeout = '1 h'},
+	q{CALL fastdrop.drop_tables('{notes}'::regclass[], lock_timeout => '1 h')});
+await_waiter($toast);
+is(sql($node, q{SELECT count(*) FROM pg_locks WHERE relation = 'noted'::regclass}),
+	1, 'but it keeps the partitions while it waits for the TOAST table of one');
+release($first);
+finish_sql($job);
+
 $first = hold('SELECT FROM orders');
 $job = start_call('orders, orders3');
 await_waiter('orders');
@@ -184,6 +195,19 @@ release($first);
 finish_sql($job);
 is((slurp_file($node->logfile) =~ /would wait (\d\w*)/g)[-1], '1min', 'after a short one there is the usual');
 sql($node, 'DROP EVENT TRIGGER tell');
+
+like(
+	run_sql($node, q{
+		CREATE TABLE lone (); CREATE TABLE pair1 (); CREATE TABLE pair2 ();
+		CREATE OR REPLACE FUNCTION tell() RETURNS event_trigger LANGUAGE plpgsql
+			AS $$BEGIN RAISE NOTICE 'looks after %', current_setting('deadlock_timeout'); END$$;
+		CREATE EVENT TRIGGER tell ON ddl_command_start WHEN TAG IN ('DROP TABLE') EXECUTE FUNCTION tell()},
+		q{SET deadlock_timeout = '1 h'},
+		q{CALL fastdrop.drop_tables('{lone}'::regclass[])},
+		q{CALL fastdrop.drop_tables('{pair1, pair2}'::regclass[])},
+		'DROP EVENT TRIGGER tell'),
+	qr/looks after 50ms.*looks after 1h/s,
+	'only a lone group waits until autovacuum is cancelled');
 
 # An event trigger can leave work for the commit, which can wait or fail.
 sql($node, q{
