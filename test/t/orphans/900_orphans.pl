@@ -72,8 +72,8 @@ is(run_sql($node, 'CREATE TABLE gone AS TABLE kept', 'DROP TABLE gone', "$listin
 is(run_sql($node, 'BEGIN', 'REINDEX INDEX pg_class_oid_index', 'SAVEPOINT s', "$listing()", 'ROLLBACK'),
 	'', "nor is the file of a mapped catalog that the caller's transaction is replacing");
 
-# What a crash leaves.
-my $job = hold('SET track_activities = off; REINDEX INDEX pg_auth_members_role_member_index');
+# What a crash leaves.  The shared index must back no catalog cache, or a new session could wait for it.
+my $job = hold('SET track_activities = off; REINDEX INDEX pg_shdescription_o_c_index');
 is(sql($node, "$listing(wait => false)"), '', "a transaction's files are not listed if its start is unknown");
 end_held($job);
 
@@ -82,7 +82,7 @@ $job = hold(q{
 	CREATE UNLOGGED TABLE lost_unlogged AS TABLE kept;
 	CREATE TABLE lost_elsewhere TABLESPACE other AS TABLE kept;
 	CREATE TABLE lost_empty (n int);
-	REINDEX INDEX pg_catalog.pg_auth_members_role_member_index});
+	REINDEX INDEX pg_catalog.pg_shdescription_o_c_index});
 sql($node, 'CHECKPOINT');
 is(sql($node, "$listing(wait => false)"), '', "an open transaction's files are not listed");
 crash_restart($node);
