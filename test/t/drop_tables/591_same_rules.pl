@@ -290,5 +290,5 @@ for my $case (
 	is(sql($node, q{SELECT to_regclass('toasty')}), '', "the $case->[0] cancels autovacuum of a TOAST table");
 }
 
-stop_and_check_log($node, qr/not dropped|due to user request/);
+stop_and_check_log($node, qr/not dropped/);
 done_testing();
