@@ -84,6 +84,23 @@ subtest 'what could not come back stays' => sub {
 	is(restore(qw(-t s._late))->{exit}, 0, 'an array type gives way');
 };
 
+subtest 'who still sees a trashed table' => sub {
+	start_over(q{
+		CREATE TABLE t (id int); CREATE PUBLICATION whole FOR TABLES IN SCHEMA s;
+		CREATE ROLE granted; GRANT USAGE ON SCHEMA s TO granted; GRANT ALL ON t TO granted;
+		CREATE ROLE all_data IN ROLE pg_read_all_data, pg_write_all_data});
+	my $published = q{SELECT count(*) FROM pg_publication_tables WHERE pubname = 'whole'};
+	trash(qw(-t s.t));
+	my $location = program(qw(trash --json))->{json}{objects}[0]{location};
+	like(($node->psql('postgres', "SET ROLE granted; TABLE $location"))[2], qr/permission denied for schema/,
+		'not a role with grants on it');
+	is(sql($node, "SET ROLE all_data; INSERT INTO $location VALUES (1); TABLE $location"), 1, 'a role for all data does');
+	is(sql($node, $published), 0, 'not a publication of its schema');
+	restore('--last');
+	is(sql($node, "$published; SET ROLE granted; TABLE s.t"), "1\n1", 'both do after a restore');
+	sql($node, 'DROP PUBLICATION whole');
+};
+
 subtest 'foreign keys' => sub {
 	start_over(q{
 		CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY REFERENCES a ON DELETE CASCADE);
