@@ -20,7 +20,7 @@ sub batch_locks
 }
 
 make_tables('a', 300, '(id serial PRIMARY KEY, note text)');
-like(($node->psql('postgres', 'DROP SCHEMA a CASCADE'))[2],
+like(run_sql($node, 'DROP SCHEMA a CASCADE'),
 	qr/out of shared memory/, 'too many tables for one transaction');
 my $real = sql($node, q{
 	BEGIN; DROP TABLE a.t1;

@@ -92,7 +92,7 @@ subtest 'who still sees a trashed table' => sub {
 	my $published = q{SELECT count(*) FROM pg_publication_tables WHERE pubname = 'whole'};
 	trash(qw(-t s.t));
 	my $location = program(qw(trash --json))->{json}{objects}[0]{location};
-	like(($node->psql('postgres', "SET ROLE granted; TABLE $location"))[2], qr/permission denied for schema/,
+	like(run_sql($node, 'SET ROLE granted', "TABLE $location"), qr/permission denied for schema/,
 		'not a role with grants on it');
 	is(sql($node, "SET ROLE all_data; INSERT INTO $location VALUES (1); TABLE $location"), 1, 'a role for all data does');
 	is(sql($node, $published), 0, 'not a publication of its schema');
